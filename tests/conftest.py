@@ -1,0 +1,38 @@
+"""Fixtures for the end-to-end tests. The helpers behind them are in support/."""
+
+from pathlib import Path
+
+import pytest
+
+from support import clscope_binary, runtimes
+from support.clscope import Clscope
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--icd",
+        action="append",
+        default=[],
+        type=Path,
+        help="run the per-runtime tests on the driver in this ICD file, in place of Debian's runtimes",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "runtime" in metafunc.fixturenames:
+        chosen = [str(icd.resolve()) for icd in metafunc.config.getoption("--icd")]
+        metafunc.parametrize("runtime", chosen or list(runtimes.REAL), indirect=True, ids=lambda n: Path(n).stem)
+
+
+@pytest.fixture
+def runtime(request):
+    """The environment of each real runtime in turn."""
+    if request.param in runtimes.REAL:
+        return runtimes.REAL[request.param]()
+    return runtimes.only(runtimes.library_of(request.param))
+
+
+@pytest.fixture
+def clscope(tmp_path, tmp_path_factory):
+    """The binary under test, working in `tmp_path`."""
+    return Clscope(clscope_binary(), tmp_path, tmp_path_factory.mktemp("scratch"))

@@ -1,0 +1,53 @@
+"""Runs commands so that a hang fails the test and leaves no process behind."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+Word = str | int | Path
+Command = Sequence[Word]
+Env = Mapping[str, str]
+Result = subprocess.CompletedProcess[str]
+
+TIMEOUT_S = 300
+
+
+@contextmanager
+def started(command: Command, *, env: Env | None = None, cwd: Path | None = None) -> Iterator[subprocess.Popen[str]]:
+    """Starts a command with `env` added and pipes attached, in a process group that is killed afterwards."""
+    with subprocess.Popen(
+        [str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="backslashreplace",
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def run(
+    command: Command,
+    *,
+    env: Env | None = None,
+    cwd: Path | None = None,
+    stdin: str = "",
+    status: int | None = 0,
+    timeout: float = TIMEOUT_S,
+) -> Result:
+    """Runs a command to its end. It must exit with `status`, unless that is None."""
+    with started(command, env=env, cwd=cwd) as process:
+        stdout, stderr = process.communicate(stdin, timeout)
+    if status is not None and process.returncode != status:
+        raise AssertionError(f"{process.args!r} exited with {process.returncode}, not {status}\n{stdout}\n{stderr}")
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
