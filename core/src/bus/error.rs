@@ -1,0 +1,48 @@
+//! The one error type: a message for the user.
+
+use std::fmt::{self, Display};
+
+/// The result of anything that can fail with a message for the user.
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// A message for the user. Any standard error converts to it with `?`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    message: String,
+    pub(crate) option: Option<String>,
+}
+
+impl Error {
+    /// An error with this message.
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), option: None }
+    }
+
+    /// A fault in one of a plugin's options. The user is shown the line of that option.
+    pub fn option(key: &str, message: impl Display) -> Self {
+        Self { message: format!("option `{key}`: {message}"), option: Some(key.into()) }
+    }
+
+    /// Puts the place, such as a file's name, in front of the message.
+    #[must_use]
+    pub fn at(self, place: impl Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
+    /// One error with a line for each of `errors`.
+    pub(crate) fn join(errors: &[Error]) -> Self {
+        Self::new(errors.iter().map(|error| error.message.as_str()).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}

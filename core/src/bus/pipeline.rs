@@ -1,0 +1,119 @@
+//! A list of plugins with their options, and how it becomes a bus.
+
+use std::collections::BTreeMap;
+
+use crate::{Bus, Descriptor, Error, Host, Options, Registry, Result};
+
+/// How an entry names its plugin.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Locator {
+    /// A plugin in the [`Registry`].
+    Name(String),
+    /// A third-party plugin that the [`Host`] loads.
+    Path(String),
+}
+
+/// One plugin of a pipeline.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Which plugin.
+    pub plugin: Locator,
+    /// Its options.
+    pub options: Options,
+    /// `file:line` of each key, if the entry was read from a file.
+    pub(super) places: BTreeMap<String, String>,
+}
+
+impl Entry {
+    /// An entry without options.
+    pub fn new(plugin: Locator) -> Self {
+        Self { plugin, options: Options::new(), places: BTreeMap::new() }
+    }
+
+    /// An entry for a registered plugin.
+    pub fn named(name: &str) -> Self {
+        Self::new(Locator::Name(name.into()))
+    }
+
+    /// Sets an option.
+    #[must_use]
+    pub fn with(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.options.insert(key.into(), value.into());
+        self
+    }
+
+    /// The key that names the plugin, and its value.
+    pub(super) fn head(&self) -> (&'static str, &str) {
+        match &self.plugin {
+            Locator::Name(name) => ("name", name),
+            Locator::Path(path) => ("path", path),
+        }
+    }
+
+    fn locate(&self, error: Error) -> Error {
+        let option = error.option.as_ref().and_then(|key| self.places.get(key));
+        match option.or_else(|| self.places.get(self.head().0)) {
+            Some(place) => error.at(place),
+            None => error,
+        }
+    }
+
+    fn as_writer<'r>(&self, registry: &'r Registry) -> Option<&'r Descriptor> {
+        let Locator::Name(name) = &self.plugin else { return None };
+        registry.get(name).ok().filter(|plugin| !plugin.extensions.is_empty())
+    }
+}
+
+/// Plugins, in the order in which they run.
+#[derive(Clone, Debug, Default)]
+pub struct Pipeline {
+    /// The plugins.
+    pub entries: Vec<Entry>,
+}
+
+impl Pipeline {
+    /// The position of the first trace writer. Filters and layouts belong in front of it.
+    pub fn first_writer(&self, registry: &Registry) -> Option<usize> {
+        self.entries.iter().position(|entry| entry.as_writer(registry).is_some())
+    }
+
+    /// Sends the trace to `file`, in the format that its ending picks; `-` is Chrome JSON.
+    ///
+    /// That redirects the last trace writer, or adds one if there is none.
+    pub fn write_to(&mut self, file: &str, registry: &Registry) -> Result {
+        let like = if file == "-" || file.starts_with("/dev/") { ".json" } else { file };
+        let writer = registry.iter().find(|plugin| plugin.writes(like)).ok_or_else(|| {
+            let endings: Vec<_> = registry.iter().flat_map(|plugin| plugin.extensions.clone()).collect();
+            Error::new(format!("the name must end in one of {}", endings.join(", "))).at(file)
+        })?;
+        let fresh = Entry::named(&writer.name).with("output", file);
+        match self.entries.iter_mut().rfind(|entry| entry.as_writer(registry).is_some()) {
+            Some(last) if like != file || last.plugin == fresh.plugin => {
+                last.places.remove("output");
+                last.options.extend(fresh.options);
+            }
+            Some(last) => *last = fresh,
+            None => self.entries.push(fresh),
+        }
+        Ok(())
+    }
+
+    /// Builds every plugin. The error has a line for each mistake, with its place in the file.
+    pub fn build(&self, registry: &Registry, host: &mut dyn Host) -> Result<Bus> {
+        let (mut plugins, mut errors) = (Vec::new(), Vec::new());
+        for entry in &self.entries {
+            let found = match &entry.plugin {
+                Locator::Name(name) => registry.get(name).cloned(),
+                Locator::Path(path) => host.load(path).map_err(|e| e.at(format_args!("plugin {path}"))),
+            };
+            match found.map(|plugin| (plugin.build(&entry.options, host), plugin.name)) {
+                Ok((Ok(plugin), name)) => plugins.push((name, plugin)),
+                Ok((Err(faults), name)) => {
+                    errors.extend(faults.into_iter().map(|fault| entry.locate(fault.at(&name))));
+                }
+                Err(error) => errors.push(entry.locate(error)),
+            }
+        }
+        if errors.is_empty() { Ok(Bus::new(plugins)) } else { Err(Error::join(&errors)) }
+    }
+}

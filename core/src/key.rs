@@ -1,0 +1,70 @@
+//! Names that every [`Context`](crate::Context) knows: the keys of standard fields, and totals.
+//!
+//! Their ids are part of the plugin ABI and of the recording format, so the list only grows.
+
+use crate::Name;
+
+macro_rules! keys {
+    ($($(#[$doc:meta])* $name:ident = $id:literal $text:literal;)*) => {
+        $($(#[$doc])* pub const $name: Name = Name($id);)*
+        pub(crate) const ALL: &[(Name, &str)] = &[(Name::EMPTY, ""), $(($name, $text)),*];
+    };
+}
+
+keys! {
+    /// Command, time: when it entered its queue.
+    QUEUED_NS = 1 "queued_ns";
+    /// Command, time: when the driver handed it to the device.
+    SUBMIT_NS = 2 "submit_ns";
+    /// Command, number: the driver's own duration. Reports use it unless the slice is estimated.
+    DEVICE_NS = 3 "device_ns";
+    /// Number: what a command moves or maps, or a call allocates.
+    BYTES = 4 "bytes";
+    /// Kernel, list: the global work size.
+    GLOBAL = 5 "global";
+    /// Kernel, list: the local work size, if the program gave one.
+    LOCAL = 6 "local";
+    /// List: the ids of the commands and user events that a command or a call waits for.
+    WAITS_FOR = 7 "waits_for";
+    /// Transfer, text: `to device`, `to host` or `on device`, where the API tells.
+    DIRECTION = 8 "direction";
+    /// Number: a hash of a program's source and build options. It tells apart kernels that share a
+    /// name, and shows which builds repeat.
+    PROGRAM = 9 "program";
+    /// Command buffer, text: the kernels that it replays, separated by commas.
+    KERNELS = 10 "kernels";
+    /// Call, flag: an enqueue that waits for its own command.
+    BLOCKING = 11 "blocking";
+    /// Call, number: the queue that it finishes, flushes or puts a barrier in.
+    QUEUE = 12 "queue";
+    /// Call, number: what clscope itself spent on this thread straight after the previous call.
+    TRACER_NS = 13 "tracer_ns";
+    /// Call, number: the handle that it creates, retains or releases. Drivers reuse handles.
+    OBJECT = 14 "object";
+    /// Call, number: the id of the user event that it completes, which is that of its creation.
+    USER_EVENT = 15 "user_event";
+    /// Counter, number: the sample.
+    VALUE = 16 "value";
+    /// Number: what a tally adds, or how many slices a merged one stands for.
+    COUNT = 17 "count";
+    /// Merged slice, number: the summed duration of its parts.
+    BUSY_NS = 18 "busy_ns";
+    /// Note, text: what to tell the user.
+    MESSAGE = 19 "message";
+    /// Clock, text: `timer`, `fitted` or `none`.
+    METHOD = 20 "method";
+    /// Clock or origin, number: the bound on the error of its times.
+    ERROR_NS = 21 "error_ns";
+    /// Origin, number: time 0 on `CLOCK_MONOTONIC`.
+    MONOTONIC_NS = 22 "monotonic_ns";
+    /// Origin, number: time 0 on the wall clock.
+    UNIX_NS = 23 "unix_ns";
+    /// Origin, text: the machine's name.
+    HOST = 24 "host";
+    /// Origin, number: the rank in a cluster job.
+    RANK = 25 "rank";
+    /// Total: records that could not be kept.
+    LOST = 26 "lost";
+    /// Total: commands enqueued whose end was never seen.
+    UNFINISHED = 27 "unfinished";
+}

@@ -1,0 +1,39 @@
+//! What plugins ask of the capture.
+
+use crate::Category;
+
+bitflags::bitflags! {
+    /// What a plugin, and those after it, must be given. The interceptor captures no more.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Needs: u64 {
+        /// Slices in order of end time. The bus sorts them in front of the plugin that asks.
+        const ORDER = 1;
+        /// Host calls.
+        const CALLS = 1 << Category::CALL.0;
+        /// Kernels.
+        const KERNELS = 1 << Category::KERNEL.0;
+        /// Reads, writes, copies, fills and migrations.
+        const TRANSFERS = 1 << Category::TRANSFER.0;
+        /// Maps and unmaps.
+        const MAPS = 1 << Category::MAP.0;
+        /// Markers, barriers and semaphore operations.
+        const SYNCS = 1 << Category::SYNC.0;
+        /// Device commands of no other category.
+        const OTHERS = 1 << Category::OTHER.0;
+        /// Every device command.
+        const COMMANDS = Self::KERNELS.bits()
+            | Self::TRANSFERS.bits()
+            | Self::MAPS.bits()
+            | Self::SYNCS.bits()
+            | Self::OTHERS.bits();
+        /// What a full timeline shows.
+        const TIMELINE = Self::CALLS.bits() | Self::COMMANDS.bits();
+    }
+}
+
+impl Needs {
+    /// The need for slices of one category; empty if they are always captured.
+    pub fn of(category: Category) -> Self {
+        Self::from_bits_truncate(1u64.unbounded_shl(category.0.into())) & Self::TIMELINE
+    }
+}
