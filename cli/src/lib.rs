@@ -1,0 +1,44 @@
+//! The `clscope` command line. A crate that registers plugins of its own and calls [`main`] is a
+//! `clscope` with those plugins built in.
+
+mod files;
+mod pipeline;
+mod plugins;
+mod reshape;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Shows what an OpenCL program did on the host and on its devices.
+#[derive(Parser)]
+#[command(name = "clscope", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Reshape(reshape::Reshape),
+    Plugins(plugins::Plugins),
+}
+
+/// Runs the command that this process's arguments give. A failure of clscope's own is status 2.
+pub fn main() -> ExitCode {
+    let result = match Arguments::parse().command {
+        Command::Reshape(command) => command.run(),
+        Command::Plugins(command) => command.run(),
+    };
+    result.unwrap_or_else(|error| {
+        say(error);
+        ExitCode::from(2)
+    })
+}
+
+/// Tells the user something on standard error, which may be closed.
+fn say(message: impl ToString) {
+    let lines: String = message.to_string().lines().map(|line| format!("clscope: {line}\n")).collect();
+    let _ = std::io::stderr().write_all(lines.as_bytes());
+}

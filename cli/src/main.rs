@@ -1,0 +1,5 @@
+//! The `clscope` binary.
+
+fn main() -> std::process::ExitCode {
+    clscope::main()
+}

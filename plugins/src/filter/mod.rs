@@ -1,0 +1,3 @@
+//! Plugins that drop slices.
+
+mod kernels_only;

@@ -1,0 +1,17 @@
+//! clscope's built-in plugins and readers. They use only what `clscope-core` offers a third party,
+//! and no files, threads or clocks, so they run in a browser too.
+//!
+//! A plugin is one file and its `mod` line.
+
+mod filter;
+pub mod read;
+
+use clscope_core::Registry;
+
+/// Every plugin in this program: the built-in ones, and any that other crates register.
+///
+/// Calling this is also what makes the linker keep the built-in plugins.
+#[inline(never)]
+pub fn registry() -> Registry {
+    Registry::linked()
+}
