@@ -5,6 +5,7 @@
 
 mod filter;
 pub mod read;
+mod report;
 
 use clscope_core::Registry;
 

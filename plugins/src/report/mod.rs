@@ -1,0 +1,5 @@
+//! Plugins that answer questions about a trace.
+
+mod summary;
+mod units;
+mod work;
