@@ -2,22 +2,31 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from support import BUILD, ROOT
+from support.process import run
 from support.programs import compile_c
 
 INSTALLED = Path("/etc/OpenCL/vendors")
 
 
+def _write(path: Path, data: bytes) -> None:
+    """Tests run side by side, and none may see half a file."""
+    if path.exists() and path.read_bytes() == data:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{os.getpid()}.draft")
+    draft.write_bytes(data)
+    draft.replace(path)
+
+
 def only(*libraries: str | Path) -> dict[str, str]:
     """Hides every driver but these libraries."""
     folder = BUILD / "vendors" / hashlib.sha256(repr(libraries).encode()).hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
     for number, library in enumerate(libraries):
-        draft = folder / f"{os.getpid()}.draft"
-        draft.write_text(f"{library}\n")
-        draft.replace(folder / f"{number}.icd")
+        _write(folder / f"{number}.icd", f"{library}\n".encode())
     return {"OCL_ICD_VENDORS": f"{folder}/"}
 
 
@@ -55,6 +64,20 @@ def mock_library() -> Path:
 def mock(**settings: object) -> dict[str, str]:
     """The mock driver; `devices=2` sets MOCK_DEVICES. tests/mock/settings.c lists the settings."""
     return only(mock_library()) | {f"MOCK_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def without_layers() -> dict[str, str]:
+    """Puts first on the search path a loader that ignores OPENCL_LAYERS, as the one that ships with CUDA does.
+
+    It is the installed loader, with the name of that variable changed.
+    """
+    installed = Path(run(["cc", "-print-file-name=libOpenCL.so.1"]).stdout.strip()).read_bytes()
+    assert b"OPENCL_LAYERS\0" in installed
+    folder = BUILD / "loader-without-layers"
+    _write(folder / "libOpenCL.so.1", installed.replace(b"OPENCL_LAYERS\0", b"NO_LAYERS_SET\0"))
+    with suppress(FileExistsError):
+        (folder / "libOpenCL.so").symlink_to("libOpenCL.so.1")
+    return {"LD_LIBRARY_PATH": str(folder)}
 
 
 REAL = {"pocl": pocl, "oclgrind": oclgrind, "rusticl": rusticl, "clover": clover}

@@ -1,0 +1,118 @@
+/* A mock OpenCL driver, for faults that real runtimes cannot show. It runs no kernel and moves no data: it plans when
+ * each command starts and ends on CLOCK_MONOTONIC, makes waits last until then, and reports those true times through
+ * a device clock that can be made as bad as a test likes. It aborts on what would crash or hang a real driver. */
+#pragma once
+#define _GNU_SOURCE
+#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl_icd.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    long platforms, devices, version, refuse_profiling;
+    long kernel_ns, item_ns, latency_ns, bytes_per_us;
+    long offset_ns, drift_ppm, step_ns, reset_ms;
+    const char *timer, *times, *failing_kernel, *hanging_kernel, *log;
+} Settings;
+
+extern Settings settings;
+void read_settings(void);
+
+/* Appends a line of JSON to the log. */
+__attribute__((format(printf, 1, 2))) void note(const char *format, ...);
+_Noreturn void crash(const char *why);
+void need_version(long version);
+
+/* The head of every handle. A released handle is given to the next object of its size, as real drivers do. */
+typedef struct Object {
+    cl_icd_dispatch *dispatch;
+    _Atomic cl_uint references;
+    size_t size;
+    void (*destroy)(void *);
+    struct Object *next_free;
+} Object;
+
+extern cl_icd_dispatch dispatch;
+void *create(size_t size, void (*destroy)(void *), cl_int *error);
+void *refuse(cl_int code, cl_int *error);
+void *alive(void *object);
+cl_int retain(void *object);
+cl_int release(void *object);
+
+struct _cl_platform_id {
+    Object object;
+    int index;
+};
+
+struct _cl_device_id {
+    Object object;
+    cl_platform_id platform;
+    int index;
+};
+
+struct _cl_context {
+    Object object;
+    cl_device_id device;
+};
+
+struct _cl_command_queue {
+    Object object;
+    cl_context context;
+    cl_device_id device;
+    cl_command_queue_properties properties;
+    cl_queue_properties list[16];
+    size_t list_size;
+    cl_ulong fence;    /* no later command starts before this */
+    cl_ulong last_end; /* of all the commands planned so far */
+    size_t unplanned;  /* commands that wait for a user event, or hang */
+};
+
+struct _cl_mem {
+    Object object;
+    size_t size;
+    void *data;
+};
+
+struct _cl_kernel {
+    Object object;
+    cl_program program;
+    char name[256];
+    cl_int steps;
+};
+
+/* The parameters that end every clGet…Info, and the ways to answer them. */
+#define INFO size_t capacity, void *value, size_t *size_out
+#define ANSWER(type, x) answer((type[]){x}, sizeof(type), capacity, value, size_out)
+#define ANSWER_TEXT(text) answer(text, strlen(text) + 1, capacity, value, size_out)
+cl_int answer(const void *data, size_t size, INFO);
+
+/* The parameters that end every clEnqueue…, and the way to act on them. */
+#define WAITS cl_uint wait_count, const cl_event *waits, cl_event *event
+#define ENQUEUE(function, ...) enqueue(queue, (Command){.name = function, __VA_ARGS__}, wait_count, waits, event)
+
+typedef struct {
+    const char *name;
+    cl_command_type type;
+    cl_ulong ns;
+    size_t bytes;
+    bool blocking, fails, hangs;
+} Command;
+
+cl_int enqueue(cl_command_queue queue, Command command, WAITS);
+cl_ulong kernel_ns(cl_kernel kernel, cl_uint dimensions, const size_t *global);
+
+cl_ulong now(void);
+cl_ulong device_clock(cl_device_id device, cl_ulong true_ns);
+void report_times(cl_device_id device, cl_command_type type, const cl_ulong true_ns[4], cl_ulong reported[4]);
+
+void *extension_function(cl_platform_id platform, const char *name);
+
+/* Each file puts its functions into the dispatch table. */
+void install_clock(void);
+void install_objects(void);
+void install_events(void);
+void install_commands(void);

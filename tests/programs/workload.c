@@ -1,0 +1,109 @@
+/* The benchmark's workloads. FIRST is the number of operations per thread, SECOND the number of threads.
+ * Each prints JSON: the nanoseconds per operation and thread, and the process's peak memory. */
+#include "common.h"
+#if defined(__x86_64__)
+#include <x86intrin.h>
+#endif
+
+enum { BATCH = 500 };
+
+static pthread_barrier_t gate;
+static _Atomic long busy_ns;
+
+static void report(double ns) {
+    char line[256];
+    long peak_kb = 0;
+    FILE *status = fopen("/proc/self/status", "r");
+    while (fgets(line, sizeof line, status)) sscanf(line, "VmHWM: %ld", &peak_kb);
+    fclose(status);
+    printf("{\"ns\": %.2f, \"peak_mb\": %.2f}\n", ns, peak_kb * 1024 / 1e6);
+}
+
+static void measure(void *(*work)(void *)) {
+    setup();
+    pthread_barrier_init(&gate, NULL, second);
+    in_threads(second, work);
+    report((double)busy_ns / second / first);
+}
+
+static double start_together(void) {
+    pthread_barrier_wait(&gate);
+    return now_ns();
+}
+
+static void *set_arguments(void *unused) {
+    Lane lane = new_lane("tiny", 0, 0);
+    double start = start_together();
+    for (int i = 0; i < first; i++) clSetKernelArg(lane.kernel, 1, sizeof i, &i);
+    busy_ns += (long)(now_ns() - start);
+    drop_lane(lane);
+    return unused;
+}
+
+/* With `profile`, the program times its own kernels: what the driver alone charges for that is the floor. */
+static void *launch_batches(void *unused, bool profile) {
+    Lane lane = new_lane("tiny", 0, profile ? CL_QUEUE_PROFILING_ENABLE : 0);
+    cl_event events[BATCH];
+    launch(lane, NULL);
+    OK(clFinish(lane.queue));
+    double start = start_together();
+    for (long left = first; left > 0; left -= BATCH) {
+        long count = left < BATCH ? left : BATCH;
+        for (long i = 0; i < count; i++) launch(lane, profile ? &events[i] : NULL);
+        OK(clFinish(lane.queue));
+        for (long i = 0; profile && i < count; i++) {
+            cl_ulong time;
+            for (cl_profiling_info point = CL_PROFILING_COMMAND_QUEUED; point <= CL_PROFILING_COMMAND_END; point++)
+                OK(clGetEventProfilingInfo(events[i], point, sizeof time, &time, NULL));
+            OK(clReleaseEvent(events[i]));
+        }
+    }
+    busy_ns += (long)(now_ns() - start);
+    drop_lane(lane);
+    return unused;
+}
+
+static void *launch_plainly(void *unused) { return launch_batches(unused, false); }
+static void *launch_profiled(void *unused) { return launch_batches(unused, true); }
+
+static void calls(void) { measure(set_arguments); }
+static void launches(void) { measure(launch_plainly); }
+static void profiled_launches(void) { measure(launch_profiled); }
+
+static void *one_kernel(void *unused) {
+    run_kernels(1);
+    return unused;
+}
+
+/* FIRST threads in all, SECOND at a time, each with a queue of its own. */
+static void short_threads(void) {
+    setup();
+    double start = now_ns();
+    for (long done = 0; done < first; done += second) in_threads(second, one_kernel);
+    report((now_ns() - start) / first);
+}
+
+/* The least that a program can do with a device. */
+static void start_up(void) {
+    double start = now_ns();
+    first_device();
+    report(now_ns() - start);
+}
+
+/* What one read of the cycle counter costs here. */
+static void counter_reads(void) {
+    double start = now_ns();
+    for (long i = 0; i < first; i++) {
+#if defined(__x86_64__)
+        __rdtsc();
+#else
+        now_ns();
+#endif
+    }
+    report((now_ns() - start) / first);
+}
+
+int main(int argc, char **argv) {
+    return RUN_MODE(MODE(calls), MODE(launches), MODE(profiled_launches), MODE(short_threads), MODE(start_up),
+                    MODE(counter_reads));
+}
