@@ -186,6 +186,18 @@ impl Fields {
         })
     }
 
+    /// The event's fields that go in one place, in the order in which they were added.
+    #[inline]
+    pub fn iter_at(&self, event: &Event, place: Place) -> impl Iterator<Item = (Name, Value<'_>)> + use<'_> {
+        let there = self.of(event).iter().filter(move |field| field.place == place as u16);
+        there.filter_map(|field| Some((field.key, self.decode(field)?)))
+    }
+
+    /// How many bytes the store holds.
+    pub fn size(&self) -> usize {
+        size_of_val(self.table.as_slice()) + size_of_val(self.data.as_slice())
+    }
+
     /// Adds a field that the event does not have yet. Copies of the event are not affected.
     #[inline]
     pub fn add(&mut self, event: &mut Event, place: Place, key: Name, value: Value<'_>) {

@@ -3,9 +3,14 @@
 //!
 //! A plugin is one file and its `mod` line.
 
+mod by_id;
 mod filter;
+pub mod label;
+mod layout;
+mod pattern;
 pub mod read;
 mod report;
+mod write;
 
 use clscope_core::Registry;
 

@@ -1,3 +1,4 @@
 //! Plugins that drop slices.
 
 mod kernels_only;
+mod no_calls;

@@ -1,0 +1,115 @@
+//! The `pid` and `tid` of each lane, and the metadata events that name them.
+
+use clscope_core::{Context, TrackFlags, TrackId, TrackKind};
+use foldhash::{HashMap, HashSet};
+use serde_json::{Value as Json, json};
+
+use super::text::Text;
+use crate::by_id::ById;
+use crate::label::label;
+
+/// Made-up ids start above Linux's largest process id.
+const FIRST_MADE_UP: i64 = 5_000_000;
+/// A track takes thread ids this many at a time, so that its lanes sort next to each other.
+const BLOCK: u32 = 100;
+
+/// Gives out ids, in the order in which lanes are first used.
+#[derive(Default)]
+pub(super) struct Rows {
+    /// For each track and lane, the text `"pid":1,"tid":2,`; empty until it is used.
+    places: ById<ById<String>>,
+    pids: HashMap<TrackId, i64>,
+    blocks: HashMap<(TrackId, u32), i64>,
+    /// The number by which the file's metadata refers to each track.
+    keys: HashMap<TrackId, usize>,
+    /// The real ids in use: a process as `(pid, 0)`, a thread as `(pid, tid)`.
+    taken: HashSet<(i64, i64)>,
+}
+
+impl Rows {
+    /// Starts an event with its `pid` and `tid`, after the metadata that a new lane needs.
+    #[inline]
+    pub(super) fn open_event(&mut self, track: TrackId, lane: u32, text: &mut Text, cx: &Context) {
+        if self.places.at(track.0).at(lane).is_empty() {
+            *self.places.at(track.0).at(lane) = self.introduce(track, lane, text, cx);
+        }
+        text.open_event().raw(self.places.at(track.0).at(lane));
+    }
+
+    /// The track's number in this file.
+    pub(super) fn key(&mut self, track: TrackId) -> usize {
+        let next = self.keys.len();
+        *self.keys.entry(track).or_insert(next)
+    }
+
+    #[cold]
+    fn introduce(&mut self, id: TrackId, lane: u32, text: &mut Text, cx: &Context) -> String {
+        let process = cx.enclosing(id, TrackKind::PROCESS).unwrap_or(TrackId::ROOT);
+        let pid = self.pid(process, text, cx);
+        let track = cx.track(id);
+        let tid = if track.kind == TrackKind::THREAD
+            && lane == 0
+            && self.claim(track.number, (pid, track.number))
+        {
+            track.number
+        } else {
+            let next = FIRST_MADE_UP + self.blocks.len() as i64 * i64::from(BLOCK);
+            *self.blocks.entry((id, lane / BLOCK)).or_insert(next) + i64::from(lane % BLOCK)
+        };
+        let place = format!(r#""pid":{pid},"tid":{tid},"#);
+
+        let ancestors = std::iter::successors(Some(id), |&track| Some(cx.track(track).parent));
+        let mut path: Vec<_> = ancestors.take_while(|&track| track != process).collect();
+        path.reverse();
+        let tracks: Vec<_> = path.iter().map(|&track| self.describe(track, cx)).collect();
+        metadata(text, &place, "thread_name", json!({ "name": label(cx, id), "tracks": tracks }));
+        // The host comes first, then each device with its queues.
+        let group = cx.enclosing(id, TrackKind::DEVICE).map_or(0, |device| self.key(device) + 1);
+        let index = (group as u64) << 24 | self.key(id) as u64;
+        metadata(text, &place, "thread_sort_index", json!({ "sort_index": index }));
+        place
+    }
+
+    fn pid(&mut self, process: TrackId, text: &mut Text, cx: &Context) -> i64 {
+        if let Some(&pid) = self.pids.get(&process) {
+            return pid;
+        }
+        let number = cx.track(process).number;
+        let made_up = FIRST_MADE_UP - 1 - self.pids.len() as i64;
+        let pid = if self.claim(number, (number, 0)) { number } else { made_up };
+        self.taken.insert((pid, 0));
+        self.pids.insert(process, pid);
+        let tracks = Vec::from_iter((process != TrackId::ROOT).then(|| self.describe(process, cx)));
+        let args = json!({ "name": label(cx, process), "tracks": tracks });
+        metadata(text, &format!(r#""pid":{pid},"#), "process_name", args);
+        pid
+    }
+
+    /// Whether a real id can be used: viewers take it as it is, and no other track has it.
+    fn claim(&mut self, id: i64, key: (i64, i64)) -> bool {
+        (1..=1 << 22).contains(&id) && self.taken.insert(key)
+    }
+
+    /// What a reader needs to rebuild the track.
+    fn describe(&mut self, id: TrackId, cx: &Context) -> Json {
+        let track = cx.track(id);
+        let kind = match track.kind {
+            TrackKind::PROCESS => "process",
+            TrackKind::THREAD => "thread",
+            TrackKind::HOST => "host",
+            TrackKind::DEVICE => "device",
+            TrackKind::QUEUE => "queue",
+            _ => "group",
+        };
+        let mut described =
+            json!({ "key": self.key(id), "kind": kind, "name": cx.name(track.name), "number": track.number });
+        if track.flags.contains(TrackFlags::OUT_OF_ORDER) {
+            described["out_of_order"] = true.into();
+        }
+        described
+    }
+}
+
+fn metadata(text: &mut Text, place: &str, name: &str, args: Json) {
+    text.open_event().raw(place).raw(r#""ph":"M","name":"#).json(name).raw(r#","args":"#).json(&args).close();
+}

@@ -1,0 +1,67 @@
+//! What a trace says about itself: its origin, clocks, totals and notes.
+
+use std::collections::BTreeMap;
+
+use clscope_core::{Context, Event, Fields, Kind, Place, Value, key};
+use serde_json::{Map, Value as Json, json};
+
+use crate::label::label;
+
+/// The events that are not part of the timeline, gathered for the end of a file.
+#[derive(Default)]
+pub(super) struct Facts {
+    totals: BTreeMap<String, u64>,
+    origin: Option<Map<String, Json>>,
+    clocks: Vec<Map<String, Json>>,
+    notes: Vec<String>,
+}
+
+impl Facts {
+    /// Takes in the event if it is such a fact.
+    #[inline]
+    pub(super) fn observe(&mut self, event: &Event, fields: &Fields, cx: &Context) {
+        let members = || {
+            let shown = fields.iter(event).filter(|(place, ..)| *place == Place::Args);
+            shown.map(|(_, key, value)| (cx.name(key).to_owned(), to_json(value)))
+        };
+        match event.kind {
+            Kind::ORIGIN if self.origin.is_none() => self.origin = Some(members().collect()),
+            Kind::CLOCK => {
+                let device = ("device".to_owned(), label(cx, event.track).into());
+                self.clocks.push([device].into_iter().chain(members()).collect());
+            }
+            Kind::TALLY => {
+                let total = self.totals.entry(cx.name(event.name).into()).or_default();
+                let count = fields.get(event, key::COUNT).and_then(Value::as_u64);
+                *total = total.saturating_add(count.unwrap_or(0));
+            }
+            Kind::NOTE => self.notes.extend(fields.text(event, key::MESSAGE).map(String::from)),
+            _ => {}
+        }
+    }
+
+    /// The facts as the members of `otherData.clscope`.
+    pub(super) fn to_json(&self) -> Map<String, Json> {
+        let mut all = Map::new();
+        all.insert("version".into(), env!("CARGO_PKG_VERSION").into());
+        all.extend(["lost", "unfinished"].map(|name| (name.into(), 0.into())));
+        all.extend(self.totals.iter().map(|(name, &total)| (name.clone(), total.into())));
+        all.insert("origin".into(), self.origin.clone().unwrap_or_default().into());
+        all.insert("clocks".into(), json!(self.clocks));
+        all.insert("notes".into(), json!(self.notes));
+        all
+    }
+}
+
+fn to_json(value: Value<'_>) -> Json {
+    match value {
+        Value::Int(n) | Value::Time(n) => n.into(),
+        Value::Uint(n) => n.into(),
+        Value::Float(x) => x.into(),
+        Value::Bool(flag) => flag.into(),
+        Value::Text(text) => text.into(),
+        Value::Json(text) => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+        Value::List(list) => list.into(),
+        Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),
+    }
+}

@@ -1,0 +1,12 @@
+//! Trace writers.
+
+mod chrome;
+mod facts;
+mod lanes;
+mod window;
+
+use clscope_core::Flags;
+
+/// The flags that traces show, and the name of the argument that is `true` for each.
+const REMARKS: [(Flags, &str); 3] =
+    [(Flags::ESTIMATED, "estimated"), (Flags::UNFINISHED, "unfinished"), (Flags::WAITING, "waiting")];

@@ -1,0 +1,35 @@
+//! The events that a writer lays out together.
+
+use clscope_core::{Batch, Context, Event, Kind, Name, TrackId};
+
+/// Timeline events that wait to be written. Where a window ends depends only on those events.
+#[derive(Default)]
+pub(super) struct Window {
+    pub(super) batch: Batch,
+}
+
+impl Window {
+    const EVENTS: usize = 1 << 15;
+    const FIELD_BYTES: usize = 16 << 20;
+
+    /// Keeps the event if it is part of the timeline, and returns whether the window is now full.
+    #[inline]
+    pub(super) fn hold(&mut self, from: &Batch, event: &Event, cx: &Context) -> bool {
+        if !matches!(event.kind, Kind::SLICE | Kind::INSTANT | Kind::COUNTER | Kind::FLOW | Kind::FOREIGN) {
+            return false;
+        }
+        // Writers index tables by these ids, which a third-party plugin may have made up.
+        let mut event = *event;
+        for track in [&mut event.track, &mut event.source] {
+            if track.0 as usize >= cx.tracks().len() {
+                *track = TrackId::ROOT;
+            }
+        }
+        if event.name.0 as usize >= cx.name_count() {
+            event.name = Name::EMPTY;
+        }
+        event.end_ns = event.end_ns.max(event.start_ns);
+        self.batch.copy_from(from, &event);
+        self.batch.events.len() >= Self::EVENTS || self.batch.fields.size() >= Self::FIELD_BYTES
+    }
+}
