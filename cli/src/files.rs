@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use clscope_core::{Error, Host, Result, Sink};
+use clscope_core::{Descriptor, Error, Host, Result, Sink};
 use tempfile::TempPath;
 
 /// The command line as a plugin host. Dropping it without [`commit`](Self::commit) leaves no trace.
@@ -76,6 +76,10 @@ impl Host for Files {
         };
         let file = file.map_err(|error| Error::new(format!("cannot write {name}: {error}")))?;
         Ok(Box::new(Named { file, name: name.into() }))
+    }
+
+    fn load(&mut self, path: &str) -> Result<Descriptor> {
+        crate::load::load(Path::new(path))
     }
 }
 

@@ -2,6 +2,7 @@
 //! `clscope` with those plugins built in.
 
 mod files;
+mod load;
 mod pipeline;
 mod plugins;
 mod reshape;

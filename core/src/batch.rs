@@ -22,6 +22,7 @@ impl Batch {
         self.events.clear();
         self.fields.table.clear();
         self.fields.data.clear();
+        self.fields.stamp = 0;
     }
 
     /// Appends an event with these further fields.
@@ -133,7 +134,7 @@ pub enum Place {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 pub struct Field {
-    key: Name,
+    pub(crate) key: Name,
     /// The variant of [`Value`], counted from 0.
     tag: u16,
     /// The variant of [`Place`], counted from 0.
@@ -155,8 +156,10 @@ const BYTES: u16 = 8;
 /// The fields of a batch's events. A reference that points outside the store reads as absent.
 #[derive(Clone, Debug, Default)]
 pub struct Fields {
-    table: Vec<Field>,
-    data: Vec<u64>,
+    pub(crate) table: Vec<Field>,
+    pub(crate) data: Vec<u64>,
+    /// Set by the plugin ABI, to learn that the store was only appended to. Other changes reset it.
+    pub(crate) stamp: u64,
 }
 
 impl Fields {
@@ -239,6 +242,7 @@ impl Fields {
 
     /// Moves every [`Value::Time`] in the store.
     pub fn shift_times(&mut self, by_ns: i64) {
+        self.stamp = 0;
         for field in self.table.iter_mut().filter(|field| field.tag == TIME) {
             field.value = (field.value as i64).saturating_add(by_ns) as u64;
         }
@@ -263,7 +267,7 @@ impl Fields {
     }
 
     #[inline]
-    fn decode(&self, field: &Field) -> Option<Value<'_>> {
+    pub(crate) fn decode(&self, field: &Field) -> Option<Value<'_>> {
         let bytes = || cast_slice::<u64, u8>(self.words(field)).get(..(field.value >> 32) as usize);
         Some(match field.tag {
             INT => Value::Int(field.value as i64),

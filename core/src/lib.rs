@@ -18,6 +18,8 @@ pub use event::{Category, Event, Flags, Kind};
 pub use needs::Needs;
 
 #[cfg(feature = "bus")]
+pub mod abi;
+#[cfg(feature = "bus")]
 mod bus;
 #[cfg(feature = "bus")]
 pub use bus::*;

@@ -14,6 +14,7 @@ pub use error::{Error, Result};
 pub use pipeline::{Entry, Locator, Pipeline};
 pub use plugin::{Definition, Host, NoOptions, Plugin, Sink};
 pub use registry::{Descriptor, Options, Registry};
+pub(crate) use run::catch_panic;
 pub use run::{Bus, Input, Source};
 pub use schema::OptionInfo;
 #[doc(hidden)]

@@ -62,7 +62,10 @@ impl Descriptor {
     /// Builds the plugin, or gives every fault found in the options.
     pub fn build(&self, options: &Options, host: &mut dyn Host) -> Result<Box<dyn Plugin>, Vec<Error>> {
         let faults = schema::misspellings(&self.options(), options);
-        if faults.is_empty() { (self.build)(options, host).map_err(|error| vec![error]) } else { Err(faults) }
+        if !faults.is_empty() {
+            return Err(faults);
+        }
+        super::catch_panic(|| (self.build)(options, host)).map_err(|error| vec![error])
     }
 
     pub(crate) fn writes(&self, file: &str) -> bool {

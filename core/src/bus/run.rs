@@ -99,10 +99,14 @@ impl Bus {
 
 /// Runs a plugin's code, and names the plugin in its error or panic.
 fn blame(name: &str, work: impl FnOnce() -> Result) -> Result {
-    let result = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+    catch_panic(work).map_err(|error| error.at(format_args!("plugin {name}")))
+}
+
+/// Turns a panic into an error.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
         Err(Error::new(format!("panicked: {}", text.unwrap_or("no message"))))
-    });
-    result.map_err(|error| error.at(format_args!("plugin {name}")))
+    })
 }
