@@ -13,6 +13,8 @@ mod export;
 mod frame;
 mod link;
 mod remote;
+#[cfg(test)]
+mod tests;
 
 pub use frame::VERSION;
 pub use link::{Export, Guest};

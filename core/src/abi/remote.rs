@@ -78,7 +78,9 @@ impl Remote {
                 OutletKind::FILE if allowed => Sink::File(file),
                 OutletKind::LIVE if allowed => Sink::Live(file),
                 _ => {
-                    return Err(Error::new(format!("it may not write {file:?}: no `output` option names it")));
+                    return Err(Error::new(format!(
+                        "it may not write {file:?}: no `output` option names it"
+                    )));
                 }
             })?);
         }

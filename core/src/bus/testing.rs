@@ -124,7 +124,7 @@ impl Trace {
     }
 
     /// Feeds the bus a few events at a time, so that tests cross the ends of batches.
-    fn run(&self, mut bus: Bus, files: MemoryHost) -> Result<Self> {
+    pub(crate) fn run(&self, mut bus: Bus, files: MemoryHost) -> Result<Self> {
         *bus.context() = self.cx.clone();
         let mut out = Batch::default();
         let mut keep = |batch: &Batch| batch.events.iter().for_each(|event| out.copy_from(batch, event));

@@ -59,7 +59,9 @@ impl Plugin for Anonymise {
         let input = std::mem::take(batch);
         for original in &input.events {
             let name = match original.kind {
-                Kind::SLICE | Kind::INSTANT | Kind::COUNTER | Kind::FLOW | Kind::TALLY => self.name(original, cx),
+                Kind::SLICE | Kind::INSTANT | Kind::COUNTER | Kind::FLOW | Kind::TALLY => {
+                    self.name(original, cx)
+                }
                 Kind::PROGRESS | Kind::ORIGIN | Kind::CLOCK => Name::EMPTY,
                 Kind::NOTE => {
                     self.notes += 1;
@@ -92,7 +94,9 @@ impl Plugin for Anonymise {
 impl Anonymise {
     fn name(&mut self, event: &Event, cx: &mut Context) -> Name {
         match event.category {
-            _ if event.kind == Kind::TALLY && [key::LOST, key::UNFINISHED].contains(&event.name) => event.name,
+            _ if event.kind == Kind::TALLY && [key::LOST, key::UNFINISHED].contains(&event.name) => {
+                event.name
+            }
             Category::KERNEL => self.stand_in("kernel", event.name, cx),
             Category::UNKNOWN | Category::RANGE => self.stand_in("event", event.name, cx),
             _ if is_api_function(cx.name(event.name)) => event.name,
@@ -179,7 +183,10 @@ mod tests {
 
         let Trace { batch, cx, .. } = trace.through::<Anonymise>("").unwrap();
         let [kernel, note] = &batch.events[..] else { panic!("{batch:?}") };
-        assert_eq!(batch.fields.iter(kernel).collect::<Vec<_>>(), [(Place::Args, key::BYTES, Value::Uint(8))]);
+        assert_eq!(
+            batch.fields.iter(kernel).collect::<Vec<_>>(),
+            [(Place::Args, key::BYTES, Value::Uint(8))]
+        );
         assert_eq!(cx.name(cx.track(cx.track(kernel.source).parent).name), "device_1");
         assert!(!batch.fields.text(note, key::MESSAGE).unwrap().contains("secret"));
     }
