@@ -6,6 +6,7 @@ mod load;
 mod pipeline;
 mod plugins;
 mod reshape;
+mod scaffold;
 
 use std::io::Write;
 use std::process::ExitCode;

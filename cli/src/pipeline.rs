@@ -60,7 +60,8 @@ impl PipelineFlags {
     }
 }
 
-fn entry(plugin: &str) -> Entry {
+/// The entry for a plugin as it is given on the command line.
+pub fn entry(plugin: &str) -> Entry {
     if plugin.contains(['/', '.']) { Entry::new(Locator::Path(plugin.into())) } else { Entry::named(plugin) }
 }
 

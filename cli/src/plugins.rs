@@ -6,15 +6,42 @@ use std::process::ExitCode;
 
 use clscope_core::{OptionInfo, Result};
 
+use crate::files::Files;
+use crate::pipeline::entry;
+
 /// List the plugins and their options
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  clscope plugins")]
-pub struct Plugins {}
+#[command(
+    args_conflicts_with_subcommands = true,
+    after_help = "Examples:\n  clscope plugins\n  clscope plugins ./my_filter.wasm\n  clscope plugins new my-filter"
+)]
+pub struct Plugins {
+    /// Show only these: names, or files of third-party plugins
+    #[arg(value_name = "NAME_OR_PATH")]
+    plugins: Vec<String>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    New(crate::scaffold::New),
+}
 
 impl Plugins {
     pub fn run(self) -> Result<ExitCode> {
+        if let Some(Command::New(command)) = self.command {
+            return command.run();
+        }
+        let registry = clscope_plugins::registry();
+        let plugins = if self.plugins.is_empty() {
+            registry.iter().cloned().collect()
+        } else {
+            let find = |plugin: &String| entry(plugin).find(&registry, &mut Files::default());
+            self.plugins.iter().map(find).collect::<Result<Vec<_>>>()?
+        };
         let mut text = String::new();
-        for plugin in clscope_plugins::registry().iter() {
+        for plugin in plugins {
             writeln!(text, "{}\n    {}", plugin.name, plugin.about)?;
             for option in plugin.options() {
                 writeln!(text, "    {} = {}\n        {}", option.key, takes(&option), option.about)?;

@@ -137,21 +137,21 @@ pub struct Field {
     pub(crate) key: Name,
     /// The variant of [`Value`], counted from 0.
     tag: u16,
-    /// The variant of [`Place`], counted from 0.
+    /// The variant of [`Place`]: 0 for arguments, 1 for outer members, 2 for hidden fields.
     place: u16,
     /// The value; from `TEXT` on, its length in bytes (high half) and first data word (low half).
     value: u64,
 }
 
-const INT: u16 = 0;
-const UINT: u16 = 1;
-const FLOAT: u16 = 2;
-const BOOL: u16 = 3;
-const TIME: u16 = 4;
-const TEXT: u16 = 5;
-const JSON: u16 = 6;
-const LIST: u16 = 7;
-const BYTES: u16 = 8;
+pub const INT: u16 = 0;
+pub const UINT: u16 = 1;
+pub const FLOAT: u16 = 2;
+pub const BOOL: u16 = 3;
+pub const TIME: u16 = 4;
+pub const TEXT: u16 = 5;
+pub const JSON: u16 = 6;
+pub const LIST: u16 = 7;
+pub const BYTES: u16 = 8;
 
 /// The fields of a batch's events. A reference that points outside the store reads as absent.
 #[derive(Clone, Debug, Default)]

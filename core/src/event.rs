@@ -32,6 +32,7 @@ pub struct Event {
     pub category: Category,
     /// Remarks on a slice.
     pub flags: Flags,
+    /// Where its range of the batch's fields starts.
     pub(crate) first_field: u32,
     pub(crate) field_count: u32,
     reserved: u32,

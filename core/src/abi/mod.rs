@@ -11,6 +11,8 @@ mod accept;
 #[cfg(any(test, feature = "export"))]
 mod export;
 mod frame;
+#[cfg(test)]
+mod header;
 mod link;
 mod remote;
 #[cfg(test)]

@@ -42,6 +42,14 @@ impl Entry {
         self
     }
 
+    /// The plugin that it names.
+    pub fn find(&self, registry: &Registry, host: &mut dyn Host) -> Result<Descriptor> {
+        match &self.plugin {
+            Locator::Name(name) => registry.get(name).cloned(),
+            Locator::Path(path) => host.load(path).map_err(|e| e.at(format_args!("plugin {path}"))),
+        }
+    }
+
     /// The key that names the plugin, and its value.
     pub(super) fn head(&self) -> (&'static str, &str) {
         match &self.plugin {
@@ -102,10 +110,7 @@ impl Pipeline {
     pub fn build(&self, registry: &Registry, host: &mut dyn Host) -> Result<Bus> {
         let (mut plugins, mut errors) = (Vec::new(), Vec::new());
         for entry in &self.entries {
-            let found = match &entry.plugin {
-                Locator::Name(name) => registry.get(name).cloned(),
-                Locator::Path(path) => host.load(path).map_err(|e| e.at(format_args!("plugin {path}"))),
-            };
+            let found = entry.find(registry, host);
             match found.map(|plugin| (plugin.build(&entry.options, host), plugin.name)) {
                 Ok((Ok(plugin), name)) => plugins.push((name, plugin)),
                 Ok((Err(faults), name)) => {
