@@ -2,4 +2,4 @@
 
 mod summary;
 mod units;
-mod work;
+pub(crate) mod work;

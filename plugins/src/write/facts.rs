@@ -53,7 +53,7 @@ impl Facts {
     }
 }
 
-fn to_json(value: Value<'_>) -> Json {
+pub(super) fn to_json(value: Value<'_>) -> Json {
     match value {
         Value::Int(n) | Value::Time(n) => n.into(),
         Value::Uint(n) => n.into(),

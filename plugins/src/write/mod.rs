@@ -3,6 +3,8 @@
 mod chrome;
 mod facts;
 mod lanes;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod window;
 
 use clscope_core::Flags;
