@@ -1,6 +1,8 @@
 //! The `clscope` command line. A crate that registers plugins of its own and calls [`main`] is a
 //! `clscope` with those plugins built in.
 
+mod check;
+mod completions;
 mod files;
 mod load;
 mod pipeline;
@@ -24,14 +26,18 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Reshape(reshape::Reshape),
+    Check(check::Check),
     Plugins(plugins::Plugins),
+    Completions(completions::Completions),
 }
 
 /// Runs the command that this process's arguments give. A failure of clscope's own is status 2.
 pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Reshape(command) => command.run(),
+        Command::Check(command) => command.run(),
         Command::Plugins(command) => command.run(),
+        Command::Completions(command) => command.run(),
     };
     result.unwrap_or_else(|error| {
         say(error);
