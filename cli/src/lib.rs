@@ -4,9 +4,11 @@
 mod check;
 mod completions;
 mod files;
+mod input;
 mod load;
 mod pipeline;
 mod plugins;
+mod progress;
 mod reshape;
 mod scaffold;
 

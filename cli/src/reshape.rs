@@ -1,6 +1,5 @@
 //! `clscope reshape`.
 
-use std::fs::File;
 use std::process::ExitCode;
 
 use clscope_core::{Error, Result};
@@ -10,10 +9,13 @@ use crate::pipeline::PipelineFlags;
 
 /// Run existing traces or recordings through a pipeline
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  clscope reshape old.json --collapse -o new.json")]
+#[command(after_help = "Examples:
+  clscope reshape old.json --collapse -o new.json
+  clscope reshape rank*.json -o job.pftrace")]
 pub struct Reshape {
-    /// A trace or a recording
-    input: String,
+    /// Traces or recordings, which merge into one timeline; - is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<String>,
     /// Where the trace goes; its ending picks the format, and - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<String>,
@@ -25,9 +27,12 @@ impl Reshape {
     pub fn run(self) -> Result<ExitCode> {
         let registry = clscope_plugins::registry();
         let mut files = Files::default();
-        let bus = self.pipeline.pipeline(self.output.as_deref(), &registry)?.build(&registry, &mut files)?;
-        let input = File::open(&self.input).map_err(|error| Error::from(error).at(&self.input))?;
-        let notes = bus.run(&mut *clscope_plugins::read::open(&self.input, Box::new(input))?)?;
+        let pipeline = self.pipeline.pipeline(self.output.as_deref(), &registry)?;
+        let bus = pipeline.build(&registry, &mut files)?;
+        if self.output.is_none() && !self.pipeline.names_plugins() {
+            return Err(Error::new("nothing would be written; name the output with `-o FILE`"));
+        }
+        let notes = bus.run(&mut *crate::input::open(&self.inputs)?)?;
         files.commit()?;
         notes.iter().for_each(crate::say);
         Ok(ExitCode::SUCCESS)

@@ -1,8 +1,46 @@
 //! Readers: the sources at the front of a bus.
 
-use clscope_core::{Error, Input, Result, Source};
+mod chrome;
+mod json;
+mod merge;
+
+use clscope_core::{Batch, Context, Input, Result, Source};
 
 /// The reader for this input, chosen by its first bytes. Errors start with `name`.
-pub fn open(name: &str, _input: Box<dyn Input>) -> Result<Box<dyn Source>> {
-    Err(Error::new("no reader knows this format").at(name))
+pub fn open(name: &str, input: Box<dyn Input>) -> Result<Box<dyn Source>> {
+    open_in_pieces(name, input, Batch::SIZE)
+}
+
+/// One timeline of several named inputs. Memory grows with their number, not with their size.
+pub fn merge(mut inputs: Vec<(String, Box<dyn Input>)>) -> Result<Box<dyn Source>> {
+    if inputs.len() == 1 {
+        let (name, input) = inputs.remove(0);
+        return open(&name, input);
+    }
+    let piece = (8 * Batch::SIZE / inputs.len().max(1)).clamp(32, Batch::SIZE);
+    let open = |(name, input): (String, _)| open_in_pieces(&name, input, piece).map(|source| (name, source));
+    Ok(Box::new(merge::Merge::new(inputs.into_iter().map(open).collect::<Result<_>>()?)))
+}
+
+/// How many times an input that starts with these bytes is read through, for a progress bar.
+pub fn passes(_head: &[u8]) -> u64 {
+    2
+}
+
+/// A reader that gives about `piece` events at a time, and keeps its buffers in proportion.
+fn open_in_pieces(name: &str, input: Box<dyn Input>, piece: usize) -> Result<Box<dyn Source>> {
+    let source = chrome::Reader::new(name, input, piece).map_err(|error| error.at(name))?;
+    Ok(Box::new(Named { name: name.into(), source }))
+}
+
+/// A source whose errors say which input it reads.
+struct Named<S> {
+    name: String,
+    source: S,
+}
+
+impl<S: Source> Source for Named<S> {
+    fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
+        self.source.read(batch, cx).map_err(|error| error.at(&self.name))
+    }
 }

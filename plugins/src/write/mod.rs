@@ -9,6 +9,9 @@ mod window;
 
 use clscope_core::Flags;
 
+/// The hidden field by which an origin says that flow steps may be far from their slices in the stream.
+pub(crate) const DISTANT_FLOWS: &str = "distant_flows";
+
 /// The flags that traces show, and the name of the argument that is `true` for each.
-const REMARKS: [(Flags, &str); 3] =
+pub(crate) const REMARKS: [(Flags, &str); 3] =
     [(Flags::ESTIMATED, "estimated"), (Flags::UNFINISHED, "unfinished"), (Flags::WAITING, "waiting")];

@@ -1,0 +1,69 @@
+//! The reader of Chrome JSON traces, clscope's own and other tools'.
+//!
+//! It goes through the file twice: a [`Survey`] first, so that the events can then stream in file order.
+
+mod convert;
+mod dialect;
+mod facts;
+mod id;
+mod own;
+mod pairs;
+mod survey;
+mod tracks;
+
+use clscope_core::{Batch, Context, Event, Input, Result, Source};
+use convert::Converter;
+use survey::Survey;
+
+use super::json::Document;
+
+/// The field of the origin that holds time 0 on the clock of the tool that wrote the trace.
+pub const SOURCE_NS: &str = "source_ns";
+
+/// How many bytes are read at a time for each event of a piece.
+const BYTES_PER_EVENT: usize = 64;
+/// A batch of large events ends early, at this size of its fields.
+const FIELD_BYTES: usize = 4 << 20;
+
+pub struct Reader {
+    name: String,
+    document: Document,
+    converter: Converter,
+    /// How many events there are between progress marks.
+    piece: usize,
+    events_read: usize,
+    begun: bool,
+}
+
+impl Reader {
+    /// Checks the whole of `input`, so that a bad file is refused before anything is written.
+    pub fn new(name: &str, input: Box<dyn Input>, piece: usize) -> Result<Self> {
+        let mut document = Document::new(input, piece * BYTES_PER_EVENT)?;
+        let converter = Converter::new(Survey::of(&mut document, piece)?)?;
+        let document = Document::new(document.into_input(), piece * BYTES_PER_EVENT)?;
+        Ok(Self { name: name.into(), document, converter, piece, events_read: 0, begun: false })
+    }
+}
+
+impl Source for Reader {
+    fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
+        let converter = &mut self.converter;
+        if !std::mem::replace(&mut self.begun, true) {
+            converter.begin(batch, cx);
+            return Ok(true);
+        }
+        while let Some(written) = self.document.next()? {
+            converter.convert(written, batch, cx);
+            self.events_read += 1;
+            if self.events_read.is_multiple_of(self.piece) {
+                let promise = converter.promise(self.events_read / self.piece);
+                batch.events.extend(promise.map(|(start, end)| Event::progress(start, end)));
+                return Ok(true);
+            } else if batch.fields.size() > FIELD_BYTES {
+                return Ok(true);
+            }
+        }
+        converter.finish(&self.name, batch, cx);
+        Ok(false)
+    }
+}
