@@ -13,6 +13,7 @@ mod report;
 mod write;
 
 use clscope_core::Registry;
+pub use report::work::Work;
 
 /// Every plugin in this program: the built-in ones, and any that other crates register.
 ///

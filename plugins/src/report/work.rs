@@ -5,7 +5,9 @@ use clscope_core::{Event, Fields, Flags, key};
 /// How many calls or commands a slice stands for, and how long they took together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Work {
+    /// How many calls or commands.
     pub count: u64,
+    /// Their summed duration.
     pub ns: u64,
 }
 
@@ -23,6 +25,7 @@ impl Work {
         })
     }
 
+    /// Adds other work to this total.
     pub fn add(&mut self, other: Self) {
         self.count = self.count.saturating_add(other.count);
         self.ns = self.ns.saturating_add(other.ns);
