@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_core::{Context, Event, Fields, Kind, Place, Value, key};
+use clscope_core::{Context, Event, Fields, Kind, Place, TrackId, Value, key};
 use serde_json::{Map, Value as Json, json};
 
 use crate::label::label;
@@ -13,6 +13,8 @@ pub(super) struct Facts {
     totals: BTreeMap<String, u64>,
     origin: Option<Map<String, Json>>,
     clocks: Vec<Map<String, Json>>,
+    /// The device of each clock.
+    pub(super) clock_tracks: Vec<TrackId>,
     notes: Vec<String>,
 }
 
@@ -29,13 +31,19 @@ impl Facts {
             Kind::CLOCK => {
                 let device = ("device".to_owned(), label(cx, event.track).into());
                 self.clocks.push([device].into_iter().chain(members()).collect());
+                self.clock_tracks.push(event.track);
             }
             Kind::TALLY => {
                 let total = self.totals.entry(cx.name(event.name).into()).or_default();
                 let count = fields.get(event, key::COUNT).and_then(Value::as_u64);
                 *total = total.saturating_add(count.unwrap_or(0));
             }
-            Kind::NOTE => self.notes.extend(fields.text(event, key::MESSAGE).map(String::from)),
+            // A trace that goes through the same plugins again has their notes already.
+            Kind::NOTE => {
+                let message = fields.text(event, key::MESSAGE);
+                let fresh = message.filter(|message| !self.notes.iter().any(|note| note == message));
+                self.notes.extend(fresh.map(String::from));
+            }
             _ => {}
         }
     }

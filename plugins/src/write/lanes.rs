@@ -64,19 +64,6 @@ impl Lanes {
         self.placed_since_forgetting += placed.len();
         placed
     }
-
-    /// The lane of the shortest slice that covers the event's time, on its track and from its source.
-    pub(super) fn around(&mut self, event: &Event) -> Option<u32> {
-        let at = event.start_ns;
-        let lanes = (0..).zip(&self.tracks.at(event.track.0).lanes).take(MAX_LATENESS);
-        let covering = lanes.filter_map(|(index, lane)| {
-            let later = &lane.spans[lane.spans.partition_point(|span| span.end < at)..];
-            let mut near = later.iter().take(MAX_LATENESS);
-            let span = near.find(|span| span.start <= at && span.source == event.source)?;
-            Some((span.end == at, span.end.abs_diff(span.start), index))
-        });
-        covering.min().map(|(.., index)| index)
-    }
 }
 
 #[derive(Default)]

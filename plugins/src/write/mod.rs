@@ -9,7 +9,8 @@ mod window;
 
 use clscope_core::Flags;
 
-/// The hidden field by which an origin says that flow steps may be far from their slices in the stream.
+/// The hidden field by which an origin says that flow steps may be far from their slices in the
+/// stream. Its value is the number of slices in the input.
 pub(crate) const DISTANT_FLOWS: &str = "distant_flows";
 
 /// The flags that traces show, and the name of the argument that is `true` for each.

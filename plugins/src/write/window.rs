@@ -6,6 +6,8 @@ use clscope_core::{Batch, Context, Event, Kind, Name, TrackId};
 #[derive(Default)]
 pub(super) struct Window {
     pub(super) batch: Batch,
+    /// How many of them are flow steps. A writer may move those, which must not move the ends of windows.
+    steps: usize,
 }
 
 impl Window {
@@ -29,7 +31,11 @@ impl Window {
             event.name = Name::EMPTY;
         }
         event.end_ns = event.end_ns.max(event.start_ns);
+        if self.batch.events.is_empty() {
+            self.steps = 0;
+        }
+        self.steps += usize::from(event.kind == Kind::FLOW);
         self.batch.copy_from(from, &event);
-        self.batch.events.len() >= Self::EVENTS || self.batch.fields.size() >= Self::FIELD_BYTES
+        self.batch.events.len() - self.steps >= Self::EVENTS || self.batch.fields.size() >= Self::FIELD_BYTES
     }
 }

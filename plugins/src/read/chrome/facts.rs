@@ -57,7 +57,7 @@ pub fn push_origin(survey: &Survey, origin_ns: i128, batch: &mut Batch, cx: &mut
             &mut event,
             Place::Hidden,
             cx.intern(crate::write::DISTANT_FLOWS),
-            Value::Bool(true),
+            Value::Uint(survey.slices),
         );
     }
     for (key, json) in &survey.members {

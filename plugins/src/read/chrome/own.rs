@@ -145,6 +145,7 @@ fn take_last_args<'a>(written: Written<'a>, event: &mut Event, source: Track) ->
     let mut take = |name: &str, fits: &dyn Fn(Json<'_>) -> bool| {
         args.next_if(|(key, value)| key.bare() == name && fits(*value)).map(|(_, value)| value)
     };
+    let cat = take("source_cat", &|_| event.is_slice());
     for (flag, name) in REMARKS.into_iter().rev() {
         if take(name, &|value| value.raw() == "true").is_some() {
             event.flags |= flag;
@@ -162,7 +163,6 @@ fn take_last_args<'a>(written: Written<'a>, event: &mut Event, source: Track) ->
         let id = |value: Json<'_>| u64::try_from(number(value)?).ok();
         event.id = take("id", &|value| id(value).is_some()).and_then(id).unwrap_or(0);
     }
-    let cat = take("source_cat", &|_| event.is_slice());
     (args.count(), cat)
 }
 

@@ -39,6 +39,7 @@ pub struct Survey {
     pub unsorted_rows: HashSet<Row>,
     /// For each block of events, the earliest times in it and in all later blocks.
     pub earliest_from: Vec<Earliest>,
+    pub slices: u64,
     /// The earliest and the latest time of all.
     pub span: Option<(i128, i128)>,
     /// The file's members other than `traceEvents`, as strict JSON.
@@ -70,6 +71,7 @@ impl Survey {
                 stranger = Some(event.error("this is not a trace: no event has a `ph`"));
             }
             if let (Some(start), end) = times(event, phase) {
+                survey.slices += u64::from(end.is_some() || phase == b'B');
                 let end = end.unwrap_or(start);
                 earliest.lower(Earliest { start, end });
                 latest = latest.max(end);

@@ -29,7 +29,7 @@ pub struct Origin {
     #[serde(skip)]
     zero_ns: i128,
     #[serde(skip)]
-    distant_flows: bool,
+    distant_flows: Option<u64>,
 }
 
 impl Origin {
@@ -41,7 +41,7 @@ impl Origin {
             Some(Value::Text(digits)) => digits.parse().ok(),
             other => other.and_then(Value::as_i64).map(i128::from),
         };
-        let distant_flows = first.fields.get(&event, cx.intern(DISTANT_FLOWS)).is_some();
+        let distant_flows = first.fields.get(&event, cx.intern(DISTANT_FLOWS)).and_then(Value::as_u64);
         let members = first.fields.iter(&event).filter_map(|field| match field {
             (Place::Outer, key, Value::Json(json)) => {
                 Some((cx.name(key).into(), RawValue::from_string(json.into()).ok()?))
@@ -112,8 +112,8 @@ pub fn align(origins: &[Origin], batch: &mut Batch, cx: &mut Context) -> Result<
     let known = fields.into_iter().filter_map(|(key, value)| Some((key, value?)));
     let mut event = Event::new(Kind::ORIGIN, Name::EMPTY, 0);
     known.for_each(|(key, value)| batch.fields.add(&mut event, Place::Args, key, value));
-    if origins.iter().any(|origin| origin.distant_flows) {
-        batch.fields.add(&mut event, Place::Hidden, cx.intern(DISTANT_FLOWS), Value::Bool(true));
+    if let Some(slices) = origins.iter().filter_map(|origin| origin.distant_flows).reduce(|a, b| a + b) {
+        batch.fields.add(&mut event, Place::Hidden, cx.intern(DISTANT_FLOWS), Value::Uint(slices));
     }
     batch.events.push(event);
     batch.note(&note);

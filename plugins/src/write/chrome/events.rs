@@ -1,6 +1,6 @@
 //! Slices, instants and counters as Chrome events.
 
-use clscope_core::{Category, Context, Event, Fields, Flags, Name, Place, TrackId, TrackKind, key};
+use clscope_core::{Category, Context, Event, Fields, Flags, Name, Place, TrackId, TrackKind, Value, key};
 use foldhash::HashSet;
 
 use super::rows::Rows;
@@ -22,6 +22,8 @@ pub(super) struct Encoder {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Keys {
     cat: Name,
+    ph: Name,
+    source_cat: Name,
     bind_id: Name,
     id: Name,
     thread: Name,
@@ -32,7 +34,8 @@ impl Keys {
     pub(super) fn new(cx: &mut Context) -> Self {
         let [cat, bind_id, id, thread, error] =
             ["cat", "bind_id", "id", "thread", "error"].map(|key| cx.intern(key));
-        Self { cat, bind_id, id, thread, error }
+        let [ph, source_cat] = ["ph", "source_cat"].map(|key| cx.intern(key));
+        Self { cat, ph, source_cat, bind_id, id, thread, error }
     }
 }
 
@@ -40,7 +43,13 @@ impl Encoder {
     /// A slice as one complete event.
     #[inline]
     pub(super) fn slice(&mut self, slice: &Event, lane: u32, fields: &Fields, cx: &Context) {
-        self.rows.open_event(slice.track, lane, &mut self.text, cx);
+        self.rows.open_event_from(slice.track, lane, slice.source, &mut self.text, cx);
+        // Another tool's slice that begins and never ends stays so.
+        if slice.flags.contains(Flags::UNFINISHED) && self.phase(slice, fields) == Some("B") {
+            self.text.raw(r#""ph":"B","name":"#).name(slice.name, cx);
+            self.text.raw(r#","ts":"#).micros(slice.start_ns).raw(",");
+            return self.rest(slice, fields, cx, true);
+        }
         self.text.raw(r#""ph":"X","name":"#).name(slice.name, cx);
         self.text
             .raw(r#","ts":"#)
@@ -69,7 +78,7 @@ impl Encoder {
 
     /// Starts an async event, up to the value of its name.
     fn open_async(&mut self, slice: &Event, lane: u32, phase: &str, at_ns: i64, cx: &Context) -> &mut Text {
-        self.rows.open_event(slice.track, 0, &mut self.text, cx);
+        self.rows.open_event_from(slice.track, 0, slice.source, &mut self.text, cx);
         let category = if slice.category.label().is_empty() { "slice" } else { slice.category.label() };
         self.text.raw(r#""ph":""#).raw(phase).raw(r#"","cat":""#).raw(category).raw(r#"","id2":{"local":""#);
         self.text.number(self.rows.key(slice.track)).raw(":").number(lane).raw(":").raw(category);
@@ -77,8 +86,9 @@ impl Encoder {
     }
 
     pub(super) fn instant(&mut self, instant: &Event, fields: &Fields, cx: &Context) {
-        self.rows.open_event(instant.track, 0, &mut self.text, cx);
-        self.text.raw(r#""ph":"i","name":"#).name(instant.name, cx);
+        self.rows.open_event_from(instant.track, 0, instant.source, &mut self.text, cx);
+        let phase = self.phase(instant, fields).unwrap_or("i");
+        self.text.raw(r#""ph":"#).json(phase).raw(r#","name":"#).name(instant.name, cx);
         self.text.raw(r#","ts":"#).micros(instant.start_ns).raw(",");
         self.rest(instant, fields, cx, true);
     }
@@ -97,19 +107,26 @@ impl Encoder {
         self.rest(counter, fields, cx, true);
     }
 
+    /// The `ph` that another tool gave the event.
+    fn phase<'a>(&self, event: &Event, fields: &'a Fields) -> Option<&'a str> {
+        fields.iter_at(event, Place::Outer).find(|(key, _)| *key == self.keys.ph)?.1.as_text()
+    }
+
     /// The category, flow, further members and arguments, and the closing brace.
     #[inline]
     fn rest(&mut self, event: &Event, fields: &Fields, cx: &Context, with_category: bool) {
         let (text, keys) = (&mut self.text, self.keys);
-        let mut category = if with_category { event.category.label() } else { "" };
+        let category = if with_category { event.category.label() } else { "" };
+        // Another tool's category, where ours has taken its place.
+        let mut source_cat = None;
         let mut flow =
             if event.id == 0 { Flags::empty() } else { event.flags & (Flags::FLOW_OUT | Flags::FLOW_IN) };
         for (key, value) in fields.iter_at(event, Place::Outer) {
-            if key == keys.cat {
-                category = "";
-                if !with_category {
-                    continue;
-                }
+            if key == keys.ph {
+                continue;
+            } else if key == keys.cat && !(with_category && category.is_empty()) {
+                source_cat = Some(value).filter(|cat| *cat != Value::Text(event.category.label()));
+                continue;
             } else if key == keys.bind_id {
                 flow = Flags::empty();
             }
@@ -128,12 +145,12 @@ impl Encoder {
         if flow.contains(Flags::FLOW_IN) {
             text.raw(r#""flow_in":true,"#);
         }
-        self.args(event, fields, cx);
+        self.args(event, source_cat, fields, cx);
         self.text.close();
     }
 
     #[inline]
-    fn args(&mut self, event: &Event, fields: &Fields, cx: &Context) {
+    fn args(&mut self, event: &Event, source_cat: Option<Value<'_>>, fields: &Fields, cx: &Context) {
         let (text, keys) = (&mut self.text, self.keys);
         let before = text.bytes.len();
         let empty = text.raw(r#""args":{"#).bytes.len();
@@ -165,6 +182,9 @@ impl Encoder {
             if event.flags.contains(flag) {
                 text.json(name).raw(":true,");
             }
+        }
+        if let Some(cat) = source_cat {
+            text.member(keys.source_cat, cat, cx);
         }
         if text.bytes.len() == empty {
             text.bytes.truncate(before);

@@ -1,6 +1,7 @@
 //! The `chrome-writer` plugin.
 
 mod events;
+mod flows;
 mod foreign;
 mod rows;
 #[cfg(test)]
@@ -10,7 +11,7 @@ mod text;
 use std::io::{self, Write};
 
 use clscope_core::{
-    Batch, Context, Definition, Host, Kind, Needs, Plugin, Result, Sink, TrackKind, register,
+    Batch, Context, Definition, Host, Kind, Needs, Plugin, Result, Sink, TrackId, TrackKind, register,
 };
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -18,6 +19,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::events::{Encoder, Keys};
+use self::flows::Flows;
+use self::foreign::Carried;
 use super::facts::Facts;
 use super::lanes::{Lanes, Packing};
 use super::window::Window;
@@ -57,6 +60,8 @@ struct ChromeWriter {
     lanes: Lanes,
     encoder: Encoder,
     facts: Facts,
+    flows: Flows,
+    carried: Option<Carried>,
 }
 
 register!(ChromeWriter);
@@ -76,8 +81,8 @@ impl Definition for ChromeWriter {
         };
         let mut encoder = Encoder::default();
         encoder.text.raw(HEAD);
-        let (window, lanes, facts) = Default::default();
-        Ok(Self { file, overlaps: options.overlaps, window, lanes, encoder, facts })
+        let (window, lanes, facts, flows) = Default::default();
+        Ok(Self { file, overlaps: options.overlaps, window, lanes, encoder, facts, flows, carried: None })
     }
 }
 
@@ -89,6 +94,10 @@ impl Plugin for ChromeWriter {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
         for event in &batch.events {
             self.facts.observe(event, &batch.fields, cx);
+            if event.kind == Kind::ORIGIN && self.carried.is_none() {
+                self.carried = Some(Carried::of(event, &batch.fields, cx));
+                self.flows.see_origin(event, &batch.fields, cx);
+            }
             if self.window.hold(batch, event, cx) {
                 self.write_window(cx)?;
             }
@@ -98,8 +107,17 @@ impl Plugin for ChromeWriter {
 
     fn finish(&mut self, _: &mut Batch, cx: &mut Context) -> Result {
         self.write_window(cx)?;
-        let text = &mut self.encoder.text;
-        text.raw("\n],\n\"otherData\":{\"clscope\":").json(&self.facts.to_json()).raw("}}\n");
+        self.flows.release(true, cx, |step, at, fields, cx| self.encoder.flow_step(step, at, fields, cx));
+        let Encoder { text, rows, .. } = &mut self.encoder;
+        let mut facts = self.facts.to_json();
+        for (index, &device) in self.facts.clock_tracks.iter().enumerate() {
+            if device != TrackId::ROOT && (device.0 as usize) < cx.tracks().len() {
+                facts["clocks"][index]["track"] = rows.mention(device, text, cx).into();
+            }
+        }
+        let Carried { members, other_data } = self.carried.take().unwrap_or_default();
+        text.raw("\n],\n").raw(&members).raw(r#""otherData":{"#).raw(&other_data);
+        text.raw(r#""clscope":"#).json(&facts).raw("}}\n");
         self.file.write(&text.bytes)?;
         Ok(self.file.finish()?)
     }
@@ -108,6 +126,7 @@ impl Plugin for ChromeWriter {
 impl ChromeWriter {
     fn write_window(&mut self, cx: &mut Context) -> Result {
         self.encoder.keys = Keys::new(cx);
+        self.flows.learn_keys(cx);
         let Batch { events, fields } = &self.window.batch;
         let one_row = self.overlaps == Overlaps::OneRow;
         let is_async = |track| one_row && cx.track(track).kind != TrackKind::THREAD;
@@ -117,6 +136,9 @@ impl ChromeWriter {
         placed.iter().for_each(|&(index, lane)| lanes[index as usize] = lane);
         // Async slices that touch must be in order of time, so they trade places among themselves.
         let mut in_turn = placed.iter().filter(|(index, _)| is_async(events[*index as usize].track));
+
+        self.flows.see_window(events, &lanes, |track| !is_async(track));
+        self.flows.release(false, cx, |step, at, fields, cx| self.encoder.flow_step(step, at, fields, cx));
 
         for (event, &lane) in events.iter().zip(&lanes) {
             let encoder = &mut self.encoder;
@@ -128,8 +150,12 @@ impl ChromeWriter {
                 Kind::SLICE => encoder.slice(event, lane, fields, cx),
                 Kind::INSTANT => encoder.instant(event, fields, cx),
                 Kind::COUNTER => encoder.counter(event, fields, cx),
-                Kind::FLOW => encoder.foreign(event, self.lanes.around(event).unwrap_or(0), fields, cx),
-                _ => encoder.foreign(event, 0, fields, cx),
+                Kind::FLOW => {
+                    if let Some(binding) = self.flows.bind_or_hold(event, &self.window.batch) {
+                        encoder.flow_step(event, binding, fields, cx);
+                    }
+                }
+                _ => encoder.foreign(event, fields, cx),
             }
             if encoder.text.bytes.len() >= WRITE_BYTES {
                 self.file.write(&encoder.text.bytes)?;

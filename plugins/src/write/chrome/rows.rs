@@ -22,6 +22,8 @@ pub(super) struct Rows {
     blocks: HashMap<(TrackId, u32), i64>,
     /// The number by which the file's metadata refers to each track.
     keys: HashMap<TrackId, usize>,
+    /// For each track that events have moved from, the text `"from_track":3,`; empty until it is used.
+    sources: ById<String>,
     /// The real ids in use: a process as `(pid, 0)`, a thread as `(pid, tid)`.
     taken: HashSet<(i64, i64)>,
 }
@@ -34,6 +36,42 @@ impl Rows {
             *self.places.at(track.0).at(lane) = self.introduce(track, lane, text, cx);
         }
         text.open_event().raw(self.places.at(track.0).at(lane));
+    }
+
+    /// The same for an event that may have been moved here from `source`.
+    #[inline]
+    pub(super) fn open_event_from(
+        &mut self,
+        track: TrackId,
+        lane: u32,
+        source: TrackId,
+        text: &mut Text,
+        cx: &Context,
+    ) {
+        if source == track {
+            return self.open_event(track, lane, text, cx);
+        }
+        if self.sources.at(source.0).is_empty() {
+            *self.sources.at(source.0) = format!(r#""from_track":{},"#, self.mention(source, text, cx));
+        }
+        self.open_event(track, lane, text, cx);
+        text.raw(self.sources.at(source.0));
+    }
+
+    /// Describes a track without giving it a row, and returns its number in this file.
+    #[cold]
+    pub(super) fn mention(&mut self, id: TrackId, text: &mut Text, cx: &Context) -> usize {
+        let process = cx.enclosing(id, TrackKind::PROCESS).unwrap_or(TrackId::ROOT);
+        let place = format!(r#""pid":{},"#, self.pid(process, text, cx));
+        metadata(text, &place, "clscope_track", json!({ "tracks": self.path(process, id, cx) }));
+        self.key(id)
+    }
+
+    /// The descriptions of the tracks below `process` that lead to `id`.
+    fn path(&mut self, process: TrackId, id: TrackId, cx: &Context) -> Vec<Json> {
+        let ancestors = std::iter::successors(Some(id), |&track| Some(cx.track(track).parent));
+        let path: Vec<_> = ancestors.take_while(|&track| track != process).collect();
+        path.iter().rev().map(|&track| self.describe(track, cx)).collect()
     }
 
     /// The track's number in this file.
@@ -58,10 +96,7 @@ impl Rows {
         };
         let place = format!(r#""pid":{pid},"tid":{tid},"#);
 
-        let ancestors = std::iter::successors(Some(id), |&track| Some(cx.track(track).parent));
-        let mut path: Vec<_> = ancestors.take_while(|&track| track != process).collect();
-        path.reverse();
-        let tracks: Vec<_> = path.iter().map(|&track| self.describe(track, cx)).collect();
+        let tracks = self.path(process, id, cx);
         metadata(text, &place, "thread_name", json!({ "name": label(cx, id), "tracks": tracks }));
         // The host comes first, then each device with its queues.
         let group = cx.enclosing(id, TrackKind::DEVICE).map_or(0, |device| self.key(device) + 1);
@@ -70,7 +105,7 @@ impl Rows {
         place
     }
 
-    fn pid(&mut self, process: TrackId, text: &mut Text, cx: &Context) -> i64 {
+    pub(super) fn pid(&mut self, process: TrackId, text: &mut Text, cx: &Context) -> i64 {
         if let Some(&pid) = self.pids.get(&process) {
             return pid;
         }
