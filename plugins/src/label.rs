@@ -15,7 +15,7 @@ pub fn label(cx: &Context, id: TrackId) -> String {
         TrackKind::QUEUE if !cx.name(track.name).is_empty() => own,
         TrackKind::QUEUE => titled(format!("{own} on device {}", device.number), cx.name(device.name)),
         _ if cx.track(track.parent).kind == TrackKind::DEVICE => format!("{own} on device {}", device.number),
-        _ => format!("{own}, {}", label(cx, track.parent)),
+        _ => format!("{own}: {}", label(cx, track.parent)),
     }
 }
 

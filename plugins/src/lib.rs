@@ -7,9 +7,10 @@ mod by_id;
 mod filter;
 pub mod label;
 mod layout;
-mod pattern;
+mod options;
 pub mod read;
 mod report;
+mod transform;
 mod write;
 
 use clscope_core::Registry;

@@ -5,24 +5,23 @@ use clscope_core::{
     register,
 };
 use foldhash::HashMap;
-use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Moves;
 use crate::label::label;
-use crate::pattern;
+use crate::options::Pattern;
 
 #[derive(Deserialize, JsonSchema)]
 struct Options {
     /// For traces of other tools: a regular expression for the names of further tracks that belong to a
     /// device. Its first group, if it has one, picks out the device's name.
-    tracks: Option<String>,
+    tracks: Option<Pattern>,
 }
 
 #[derive(Default)]
 struct CollapsePerDevice {
-    pattern: Option<Regex>,
+    pattern: Option<Pattern>,
     moves: Moves,
     /// The devices that the pattern has named, by process and name.
     named: HashMap<(TrackId, Name), TrackId>,
@@ -39,8 +38,7 @@ impl Definition for CollapsePerDevice {
     type Options = Options;
 
     fn new(options: Options, _: &mut dyn Host) -> Result<Self> {
-        let pattern = options.tracks.map(|tracks| pattern::compile("tracks", &tracks)).transpose()?;
-        Ok(Self { pattern, ..Self::default() })
+        Ok(Self { pattern: options.tracks, ..Self::default() })
     }
 }
 
@@ -77,7 +75,7 @@ impl CollapsePerDevice {
             let track = cx.track(from);
             let process = cx.enclosing(track.parent, TrackKind::PROCESS);
             let text = label(cx, from);
-            let found = self.pattern.as_ref().and_then(|pattern| pattern.captures(&text));
+            let found = self.pattern.as_ref().and_then(|pattern| pattern.0.captures(&text));
             let (Some(process), Some(found), None) = (process, found, cx.enclosing(from, TrackKind::DEVICE))
             else {
                 return from;

@@ -2,6 +2,10 @@
 
 mod collapse_host_threads;
 mod collapse_per_device;
+mod per_kernel;
+mod stages;
+#[cfg(test)]
+mod tests;
 
 use clscope_core::{Context, Event, Track, TrackId, TrackKind};
 use foldhash::HashMap;
@@ -10,14 +14,14 @@ use crate::by_id::ById;
 
 /// Finds tracks by their members, so that plugins which ask for the same track share it.
 #[derive(Default)]
-pub(crate) struct Tracks {
+struct Tracks {
     ids: HashMap<Track, TrackId>,
     seen: usize,
 }
 
 impl Tracks {
     /// The track with these members, which is added if there is none.
-    pub(crate) fn get(&mut self, cx: &mut Context, track: Track) -> TrackId {
+    fn get(&mut self, cx: &mut Context, track: Track) -> TrackId {
         for (index, known) in cx.tracks().iter().enumerate().skip(self.seen) {
             self.ids.entry(*known).or_insert(TrackId(index as u32));
         }

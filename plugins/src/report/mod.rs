@@ -1,5 +1,5 @@
 //! Plugins that answer questions about a trace.
 
 mod summary;
-mod units;
+pub(crate) mod units;
 pub(crate) mod work;

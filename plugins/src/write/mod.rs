@@ -1,13 +1,18 @@
 //! Trace writers.
 
+mod args;
 mod chrome;
 mod facts;
 mod lanes;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod perfetto;
 mod window;
 
 use clscope_core::Flags;
+
+/// The largest process or thread id on Linux. Made-up ids lie above it.
+const MAX_REAL_ID: i64 = 1 << 22;
 
 /// The hidden field by which an origin says that flow steps may be far from their slices in the
 /// stream. Its value is the number of slices in the input.

@@ -11,7 +11,7 @@ use clscope_core::{Event, TrackId};
 use crate::by_id::ById;
 
 /// How deep slices nest in one lane. Perfetto drops what is too deep.
-const MAX_DEPTH: u16 = 200;
+const MAX_DEPTH: u8 = 200;
 /// How far from the end of a lane a late slice is still fitted in.
 const MAX_LATENESS: usize = 4096;
 /// How many of a track's lanes are searched for a gap.
@@ -24,6 +24,9 @@ const MEMORY: usize = 1 << 18;
 pub(super) enum Packing {
     /// Slices in any order, nested if they happened inside one another on one thread.
     Nested,
+    /// The same, as pairs of begin and end that are written in order of start within each window.
+    /// A viewer takes equal times in file order, so a slice must not meet the start of an earlier window's.
+    Paired,
     /// Only a slice that starts once all the earlier ones have ended.
     Sequential,
 }
@@ -35,6 +38,7 @@ pub(super) struct Lanes {
     /// The lane that the last slice of each thread or queue went to.
     homes: ById<u32>,
     placed_since_forgetting: usize,
+    window: u16,
 }
 
 impl Lanes {
@@ -58,10 +62,12 @@ impl Lanes {
         for (index, lane) in &mut placed {
             let slice = &events[*index as usize];
             let home = self.homes.at(slice.source.0);
-            *lane = self.tracks.at(slice.track.0).place(slice, *home as usize, packing(slice.track)) as u32;
+            let track = self.tracks.at(slice.track.0);
+            *lane = track.place(slice, *home as usize, packing(slice.track), self.window) as u32;
             *home = *lane;
         }
         self.placed_since_forgetting += placed.len();
+        self.window = self.window.wrapping_add(1);
         placed
     }
 }
@@ -76,10 +82,10 @@ struct TrackLanes {
 
 impl TrackLanes {
     #[inline]
-    fn place(&mut self, slice: &Event, home: usize, packing: Packing) -> usize {
+    fn place(&mut self, slice: &Event, home: usize, packing: Packing, window: u16) -> usize {
         let (start, end, source) = (slice.start_ns, slice.end_ns, slice.source);
-        let span = Span { start, end, source, command: slice.is_command(), height: 0 };
-        let fit = |index: usize| Some((index, self.lanes.get(index)?.fit(span)?));
+        let span = Span { start, end, source, command: slice.is_command(), height: 0, window };
+        let fit = |index: usize| Some((index, self.lanes.get(index)?.fit(span, packing)?));
         let first_fit = || (0..self.lanes.len().min(SEARCHED_LANES)).find_map(fit);
         let best_fit = || self.latest_free_at(start).and_then(fit);
         let found = if packing == Packing::Sequential {
@@ -101,7 +107,7 @@ impl TrackLanes {
         }
         let lane = &mut self.lanes[index];
         lane.end = lane.end.max(end);
-        if packing == Packing::Nested {
+        if packing != Packing::Sequential {
             let at = lane.spans.iter().rposition(|other| other.end <= end).map_or(0, |before| before + 1);
             lane.spans.insert(at, Span { height, ..span });
         }
@@ -132,7 +138,8 @@ struct Span {
     source: TrackId,
     command: bool,
     /// How many levels are nested in it.
-    height: u16,
+    height: u8,
+    window: u16,
 }
 
 impl Span {
@@ -153,11 +160,16 @@ impl Span {
 impl Lane {
     /// The height that `new` would have here, if it fits.
     #[inline]
-    fn fit(&self, new: Span) -> Option<u16> {
+    fn fit(&self, new: Span, packing: Packing) -> Option<u8> {
         if self.end < new.start {
             return Some(0);
         }
         let (mut height, mut parents) = (0, 0);
+        let meets =
+            |old: Span| packing == Packing::Paired && (old.start == new.start || old.start == new.end);
+        if self.forgotten.is_some_and(meets) {
+            return None;
+        }
         if let Some(hull) = self.forgotten.filter(|hull| hull.overlaps(new)) {
             height = (new.contains(hull) && new.may_nest_with(hull)).then_some(hull.height + 1)?;
         }
@@ -165,7 +177,9 @@ impl Lane {
             return None;
         }
         for &span in self.spans.iter().rev().take_while(|span| span.end >= new.start) {
-            if span.overlaps(new) {
+            if span.window != new.window && span.start < span.end && meets(span) {
+                return None;
+            } else if span.overlaps(new) {
                 if !new.may_nest_with(span) {
                     return None;
                 } else if new.contains(span) {
@@ -179,11 +193,11 @@ impl Lane {
                 // Perfetto stacks slices without length that share a time.
                 height = height.max(span.height + 1);
             }
-            if height + parents >= MAX_DEPTH {
+            if height >= MAX_DEPTH - parents {
                 return None;
             }
         }
-        Some(height)
+        (height < MAX_DEPTH).then_some(height)
     }
 
     fn forget(&mut self) {
@@ -194,7 +208,11 @@ impl Lane {
             source: if hull.source == span.source { span.source } else { TrackId(u32::MAX) },
             command: hull.command || span.command,
             height: hull.height.max(span.height),
+            window: span.window,
         });
         self.spans.shrink_to(self.spans.len() * 2);
     }
 }
+
+#[cfg(test)]
+mod tests;

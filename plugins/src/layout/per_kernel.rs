@@ -1,0 +1,49 @@
+//! The `per-kernel` plugin.
+
+use clscope_core::{
+    Batch, Category, Context, Definition, Event, Flags, Host, Name, NoOptions, Plugin, Result, Track,
+    TrackId, TrackKind, register,
+};
+use foldhash::HashMap;
+
+use super::Tracks;
+use super::stages::STAGES;
+
+#[derive(Default)]
+struct PerKernel {
+    targets: HashMap<(TrackId, Name), TrackId>,
+    tracks: Tracks,
+}
+
+register!(PerKernel);
+
+impl Definition for PerKernel {
+    const NAME: &str = "per-kernel";
+    const ABOUT: &str = "Gives each kernel name a track of its own on its device";
+    type Options = NoOptions;
+
+    fn new(_: NoOptions, _: &mut dyn Host) -> Result<Self> {
+        Ok(Self::default())
+    }
+}
+
+impl Plugin for PerKernel {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        for kernel in batch.events.iter_mut().filter(|e| e.is_slice() && e.category == Category::KERNEL) {
+            let target = self.targets.entry((kernel.track, kernel.name));
+            kernel.track = *target.or_insert_with(|| track_for(kernel, &mut self.tracks, cx));
+        }
+        Ok(())
+    }
+}
+
+/// The kernel's own track, or for a stage of waiting, that stage's track under it.
+fn track_for(kernel: &Event, tracks: &mut Tracks, cx: &mut Context) -> TrackId {
+    let Some(device) = cx.enclosing(kernel.track, TrackKind::DEVICE) else { return kernel.track };
+    let name = cx.name(kernel.name).to_owned();
+    let stages = STAGES.iter().filter(|_| kernel.flags.contains(Flags::WAITING));
+    let staged = stages.filter_map(|stage| Some((name.strip_suffix(stage.suffix)?, stage))).next();
+    let own = Track::new(TrackKind::GROUP, device, cx.intern(staged.map_or(&name, |(name, _)| name)), 0);
+    let own = tracks.get(cx, own);
+    staged.map_or(own, |(_, stage)| stage.track_under(own, tracks, cx))
+}

@@ -1,0 +1,83 @@
+//! The `stages` plugin.
+
+use clscope_core::{
+    Batch, Context, Definition, Event, Flags, Host, Kind, Name, NoOptions, Plugin, Result, Track, TrackId,
+    TrackKind, key, register,
+};
+use foldhash::HashMap;
+
+use super::Tracks;
+
+/// A stretch of waiting before a command runs.
+pub(super) struct Stage {
+    track: &'static str,
+    /// What its slices add to the command's name.
+    pub(super) suffix: &'static str,
+}
+
+pub(super) const STAGES: [Stage; 2] =
+    [Stage { track: "Queued", suffix: " (queued)" }, Stage { track: "Submitted", suffix: " (submitted)" }];
+
+impl Stage {
+    pub(super) fn track_under(&self, parent: TrackId, tracks: &mut Tracks, cx: &mut Context) -> TrackId {
+        let track = Track::new(TrackKind::GROUP, parent, cx.intern(self.track), 0);
+        tracks.get(cx, track)
+    }
+}
+
+#[derive(Default)]
+struct Stages {
+    /// For a command's track and name, the track and name of each stage.
+    known: HashMap<(TrackId, Name), [(TrackId, Name); 2]>,
+    tracks: Tracks,
+}
+
+register!(Stages);
+
+impl Definition for Stages {
+    const NAME: &str = "stages";
+    const ABOUT: &str =
+        "Adds a slice for the time that each command was queued, and one for the time it was submitted";
+    type Options = NoOptions;
+
+    fn new(_: NoOptions, _: &mut dyn Host) -> Result<Self> {
+        Ok(Self::default())
+    }
+}
+
+impl Plugin for Stages {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        for event in std::mem::take(&mut batch.events) {
+            if event.is_command() && !event.flags.contains(Flags::WAITING) {
+                self.add_stages(&event, batch, cx);
+            }
+            // A mark says nothing of when the commands after it were queued.
+            if event.kind != Kind::PROGRESS {
+                batch.events.push(event);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Stages {
+    fn add_stages(&mut self, command: &Event, batch: &mut Batch, cx: &mut Context) {
+        let time =
+            |key, latest: i64| batch.fields.number(command, key).map_or(latest, |time| time.min(latest));
+        let submitted = time(key::SUBMIT_NS, command.start_ns);
+        let times = [time(key::QUEUED_NS, submitted), submitted, command.start_ns];
+        let stages = self.known.entry((command.track, command.name)).or_insert_with(|| {
+            STAGES.each_ref().map(|stage| {
+                let name = format!("{}{}", cx.name(command.name), stage.suffix);
+                (stage.track_under(command.track, &mut self.tracks, cx), cx.intern(&name))
+            })
+        });
+        for (&(track, name), span) in
+            stages.iter().zip(times.windows(2)).filter(|(_, span)| span[0] < span[1])
+        {
+            let mut stage = Event::slice(command.category, name, track, span[0], span[1]);
+            (stage.source, stage.flags) = (command.source, Flags::WAITING | command.flags & Flags::ESTIMATED);
+            batch.events.push(stage);
+        }
+    }
+}

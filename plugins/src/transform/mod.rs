@@ -1,0 +1,5 @@
+//! Plugins that change events, or derive new ones from them.
+
+mod coalesce;
+mod counters;
+mod rename;

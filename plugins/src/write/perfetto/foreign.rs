@@ -1,0 +1,125 @@
+//! Other tools' flows and async events. In this format a flow is part of its slices.
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hasher};
+
+use clscope_core::{Batch, Context, Event, Fields, Kind, Place, TrackId, TrackKind, Value};
+use foldhash::HashMap;
+
+use super::events::Encoder;
+use super::proto::{event, legacy};
+
+/// A flow's visit to a slice.
+pub(super) struct Step {
+    pub(super) flow: u64,
+    pub(super) last: bool,
+}
+
+/// The steps of a window's slices, by index, and how many steps found no slice.
+#[derive(Default)]
+pub(super) struct Bindings {
+    pub(super) steps: HashMap<u32, Vec<Step>>,
+    pub(super) unbound: u64,
+}
+
+impl Bindings {
+    /// Binds steps as viewers do: to the innermost slice around them, and an end without `bp` to the next
+    /// slice. `order` lists the window's events by start, and longer ones first.
+    pub(super) fn new(window: &Batch, order: impl Iterator<Item = u32>, cx: &Context) -> Self {
+        let mut all = Self::default();
+        // For each thread or queue: the slices that have begun, and the steps that wait for the next one.
+        let mut sources: HashMap<TrackId, (Vec<u32>, Vec<Step>)> = HashMap::default();
+        for index in order {
+            let event = &window.events[index as usize];
+            let members = Members { event, fields: &window.fields, cx };
+            let (open, waiting) = sources.entry(event.source).or_default();
+            while open.pop_if(|last| window.events[*last as usize].end_ns < event.start_ns).is_some() {}
+            if event.is_slice() {
+                open.push(index);
+                if members.get("bind_id").is_some() {
+                    let last = members.get("flow_out").is_none_or(|leaves| leaves == "false");
+                    waiting.push(Step { flow: members.hash("", &["bind_id"]), last });
+                }
+                if !waiting.is_empty() {
+                    all.steps.entry(index).or_default().append(waiting);
+                }
+            } else if event.kind == Kind::FLOW {
+                let last = members.get("ph").is_some_and(|phase| phase == "f");
+                let step =
+                    Step { flow: members.hash(cx.name(event.name), &["name", "cat", "id", "id2"]), last };
+                let around = open.last().copied();
+                let starts_here =
+                    around.is_some_and(|at| window.events[at as usize].start_ns == event.start_ns);
+                match around {
+                    _ if last && members.get("bp").is_none() && !starts_here => waiting.push(step),
+                    Some(slice) => all.steps.entry(slice).or_default().push(step),
+                    None => all.unbound += 1,
+                }
+            }
+        }
+        all.unbound += sources.values().map(|(_, waiting)| waiting.len() as u64).sum::<u64>();
+        all
+    }
+}
+
+impl Encoder {
+    /// Writes an event that clscope only carries. Returns false if the format has no place for it.
+    pub(super) fn foreign(&mut self, event: &Event, fields: &Fields, cx: &Context) -> bool {
+        let members = Members { event, fields, cx };
+        let phase = match members.get("ph").as_deref() {
+            Some("M") => return true,
+            Some(phase @ ("b" | "e" | "n" | "S" | "T" | "p" | "F")) if event.track != TrackId::ROOT => {
+                phase.as_bytes()[0]
+            }
+            _ => return false,
+        };
+        let process = cx.enclosing(event.track, TrackKind::PROCESS).unwrap_or(event.track);
+        let track = self.tracks.lane(process, 0, &mut self.out, cx);
+        let global = members.get("id2").is_some_and(|id| id.contains("global"));
+        let id = members.hash("", &["scope", "id", "id2"]);
+        self.described(event, track, fields, cx, |out| {
+            out.message(event::LEGACY, |out| {
+                out.number(legacy::PHASE, phase.into());
+                out.number(if global { legacy::UNSCOPED_ID } else { legacy::LOCAL_ID }, id)
+            });
+        });
+        true
+    }
+}
+
+/// The members that another tool wrote beside `name` and `ts`.
+struct Members<'a> {
+    event: &'a Event,
+    fields: &'a Fields,
+    cx: &'a Context,
+}
+
+impl<'a> Members<'a> {
+    fn get(&self, name: &str) -> Option<Cow<'a, str>> {
+        let mut members = self.fields.iter_at(self.event, Place::Outer);
+        members.find(|(key, _)| self.cx.name(*key) == name).map(|(_, value)| text(value))
+    }
+
+    fn hash(&self, prefix: &str, names: &[&str]) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(prefix.as_bytes());
+        for name in names {
+            hasher.write(self.get(name).unwrap_or_default().as_bytes());
+            hasher.write(&[0xff]);
+        }
+        hasher.finish()
+    }
+}
+
+/// A member's value, whether it was written as a string or not.
+pub(super) fn text(value: Value<'_>) -> Cow<'_, str> {
+    match value {
+        Value::Text(text) => text.into(),
+        Value::Json(json) => serde_json::from_str::<String>(json).map_or(json.into(), Cow::from),
+        Value::Int(n) | Value::Time(n) => n.to_string().into(),
+        Value::Uint(n) => n.to_string().into(),
+        Value::Float(x) => x.to_string().into(),
+        Value::Bool(flag) => flag.to_string().into(),
+        Value::List(_) | Value::Bytes(_) => "".into(),
+    }
+}
