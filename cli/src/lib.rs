@@ -3,12 +3,14 @@
 
 mod check;
 mod completions;
+mod diff;
 mod files;
 mod input;
 mod load;
 mod pipeline;
 mod plugins;
 mod progress;
+mod report;
 mod reshape;
 mod scaffold;
 
@@ -28,6 +30,8 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Reshape(reshape::Reshape),
+    Report(report::Report),
+    Diff(diff::Diff),
     Check(check::Check),
     Plugins(plugins::Plugins),
     Completions(completions::Completions),
@@ -37,6 +41,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
         Command::Reshape(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Diff(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Plugins(command) => command.run(),
         Command::Completions(command) => command.run(),

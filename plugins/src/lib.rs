@@ -4,12 +4,13 @@
 //! A plugin is one file and its `mod` line.
 
 mod by_id;
+mod error_name;
 mod filter;
 pub mod label;
 mod layout;
 mod options;
 pub mod read;
-mod report;
+pub mod report;
 mod transform;
 mod write;
 

@@ -32,7 +32,7 @@ fn traces() -> impl Strategy<Value = Trace> {
         |mut slices| {
             slices.sort_by_key(|&(_, _, start, length, _)| start + length);
             let mut trace = Trace::default();
-        trace.queue("gpu", 2);
+            trace.queue("gpu", 2);
             for (index, &(place, name, start, length, wait)) in slices.iter().enumerate() {
                 let earliest = slices[index..].iter().map(|slice| slice.2).min().unwrap();
                 trace.batch.events.push(Event::progress(earliest, start + length));

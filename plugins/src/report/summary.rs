@@ -11,7 +11,7 @@ use clscope_core::{
 use foldhash::HashMap;
 
 use super::units::{counted, printable, share, time};
-use super::work::Work;
+use super::work::{Work, grow, sum};
 
 /// How many kernels a line names.
 const NAMED: usize = 3;
@@ -70,11 +70,9 @@ impl Seen {
         let number = |key| fields.get(event, key).and_then(|value| value.as_u64()).unwrap_or(0);
         match event.kind {
             Kind::SLICE => self.add_slice(event, fields),
-            Kind::TALLY if event.name == key::LOST => {
-                self.lost = self.lost.saturating_add(number(key::COUNT));
-            }
+            Kind::TALLY if event.name == key::LOST => grow(&mut self.lost, number(key::COUNT)),
             Kind::TALLY if event.name == key::UNFINISHED => {
-                self.unfinished_tally = self.unfinished_tally.saturating_add(number(key::COUNT));
+                grow(&mut self.unfinished_tally, number(key::COUNT));
             }
             Kind::CLOCK => {
                 let method = fields.text(event, key::METHOD).unwrap_or("none");
@@ -89,10 +87,10 @@ impl Seen {
         let work = Work::of(slice, fields);
         let count = work.map_or(u64::from(!slice.flags.contains(Flags::WAITING)), |work| work.count);
         if slice.is_call() {
-            self.calls = self.calls.saturating_add(count);
+            grow(&mut self.calls, count);
             self.failed_calls += u64::from(slice.error != 0);
         } else if slice.is_command() && count > 0 {
-            self.commands = self.commands.saturating_add(count);
+            grow(&mut self.commands, count);
             let Some(work) = work else {
                 self.unfinished_slices += 1;
                 let first = self.stuck.entry(slice.source).or_insert(*slice);
@@ -139,7 +137,7 @@ impl Seen {
     }
 
     fn top_kernels(&self, cx: &Context) -> Vec<String> {
-        let total = self.kernels.values().fold(0, |sum: u64, work| sum.saturating_add(work.ns));
+        let total = sum(self.kernels.values().map(|work| work.ns));
         let mut kernels: Vec<_> = self.kernels.iter().map(|(&name, work)| (cx.name(name), work)).collect();
         kernels.sort_by_key(|&(name, work)| (Reverse(work.ns), name));
         let heading = (!kernels.is_empty()).then(|| format!("top kernels, of {} in all:", time(total)));

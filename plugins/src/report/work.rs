@@ -20,14 +20,38 @@ impl Work {
         let number = |key| fields.get(slice, key)?.as_u64();
         let measured = || number(key::DEVICE_NS).filter(|_| !slice.flags.contains(Flags::ESTIMATED));
         Some(match number(key::BUSY_NS) {
-            Some(ns) => Self { count: number(key::COUNT).unwrap_or(1).max(1), ns },
-            None => Self { count: 1, ns: measured().unwrap_or(slice.duration_ns().max(0) as u64) },
+            Some(ns) => Self { count: number(key::COUNT).unwrap_or(1).max(1), ns: measured().unwrap_or(ns) },
+            None => Self { count: 1, ns: measured().unwrap_or(between(slice.start_ns, slice.end_ns)) },
         })
+    }
+
+    /// One call or command.
+    pub(crate) fn one(ns: u64) -> Self {
+        Self { count: 1, ns }
+    }
+
+    pub(crate) fn mean_ns(self) -> u64 {
+        self.ns / self.count.max(1)
     }
 
     /// Adds other work to this total.
     pub fn add(&mut self, other: Self) {
-        self.count = self.count.saturating_add(other.count);
-        self.ns = self.ns.saturating_add(other.ns);
+        grow(&mut self.count, other.count);
+        grow(&mut self.ns, other.ns);
     }
+}
+
+/// Adds to a total that stops at its greatest value, which only a damaged trace reaches.
+pub fn grow(total: &mut u64, by: u64) {
+    *total = total.saturating_add(by);
+}
+
+/// The sum of such totals.
+pub fn sum(totals: impl IntoIterator<Item = u64>) -> u64 {
+    totals.into_iter().fold(0, u64::saturating_add)
+}
+
+/// The time from one moment to another; 0 if the second is not later.
+pub fn between(from_ns: i64, to_ns: i64) -> u64 {
+    if to_ns > from_ns { to_ns.abs_diff(from_ns) } else { 0 }
 }

@@ -1,0 +1,253 @@
+//! Compares two runs kernel by kernel, and tells a change from noise.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use clscope_core::{Batch, Category, Context, Flags, Kind, Name, Result, Source, key};
+use foldhash::HashMap;
+use serde_json::json;
+
+use super::distribution::Distribution;
+use super::labels::device_of;
+use super::render::grid;
+use super::table::{Table, row};
+use super::totals::{WorkSizes, program_of};
+use super::units::{counted, printable};
+use super::work::{Work, sum};
+
+/// Runs of one program differ by this fraction as a whole, however steady each is in itself.
+const DRIFT: f64 = 0.05;
+/// One run of a kernel can be off by this fraction by chance. More runs shrink it.
+const CHANCE: f64 = 0.5;
+/// Drivers' timers and scheduling move any kernel by this much.
+const JITTER_NS: f64 = 2000.0;
+
+#[derive(Default)]
+struct Kernel {
+    all: Distribution,
+    sizes: WorkSizes,
+    estimated: bool,
+}
+
+/// A kernel's runs by its program and, under `None`, all of them.
+type Programs = BTreeMap<Option<u64>, Kernel>;
+
+/// The durations of a run's kernels.
+pub struct Timings {
+    /// By name and device name.
+    kernels: BTreeMap<(String, String), Programs>,
+    is_incomplete: bool,
+}
+
+impl Timings {
+    /// Reads all of a trace or a recording.
+    pub fn read(source: &mut dyn Source) -> Result<Self> {
+        let (mut batch, mut cx) = (Batch::default(), Context::default());
+        let mut kernels: HashMap<(Name, Name), Programs> = HashMap::default();
+        let (mut more, mut is_incomplete) = (true, false);
+        while more {
+            batch.clear();
+            more = source.read(&mut batch, &mut cx)?;
+            for event in &batch.events {
+                is_incomplete |= event.kind == Kind::TALLY
+                    && batch.fields.number(event, key::COUNT) > Some(0)
+                    && [key::LOST, key::UNFINISHED].contains(&event.name);
+                let work = Work::of(event, &batch.fields).filter(|_| event.category == Category::KERNEL);
+                let Some(work) = work else { continue };
+                let programs = kernels.entry((event.name, cx.track(device_of(event, &cx)).name)).or_default();
+                for program in program_of(event, &batch.fields).map(Some).into_iter().chain([None]) {
+                    let kernel = programs.entry(program).or_default();
+                    kernel.all.add(work);
+                    kernel.sizes.add(event, work, &batch.fields);
+                    kernel.estimated |= event.flags.contains(Flags::ESTIMATED);
+                }
+            }
+        }
+        let named = kernels
+            .into_iter()
+            .map(|((name, device), runs)| ((cx.name(name).into(), cx.name(device).into()), runs));
+        Ok(Self { kernels: named.collect(), is_incomplete })
+    }
+
+    fn only_device(&self) -> Option<&str> {
+        let names: BTreeSet<_> = self.kernels.keys().map(|(_, device)| device.as_str()).collect();
+        names.first().copied().filter(|_| names.len() == 1)
+    }
+}
+
+/// How a kernel's time per run changed, as fractions of the earlier time.
+#[derive(Clone, Copy, Debug)]
+struct Change {
+    typical: f64,
+    /// The least and the most that it can be, given the noise.
+    least: f64,
+    most: f64,
+}
+
+impl Change {
+    /// Compares like with like: by work size, if the sizes that both runs used took most of the time.
+    fn between(before: &Kernel, after: &Kernel) -> Self {
+        let shared =
+            after.sizes.iter().filter_map(|(size, after)| Some((size, before.sizes.get(size)?, after)));
+        let mut pairs: Vec<_> = shared.collect();
+        pairs.sort_by_key(|pair| pair.0);
+        if pairs.is_empty() || sum(pairs.iter().map(|pair| pair.2.work.ns)) < after.all.work.ns / 2 {
+            pairs = vec![(&[], &before.all, &after.all)];
+        }
+        let (mut total, mut base) = ([0.0; 3], 0.0);
+        for (_, before, after) in pairs {
+            let weight = after.work.count as f64 * before.median().max(1) as f64;
+            let typical = after.median().max(1) as f64 / before.median().max(1) as f64;
+            let ratios = [typical, least_ratio(before, after), 1.0 / least_ratio(after, before)];
+            total.iter_mut().zip(ratios).for_each(|(total, ratio)| *total += weight * ratio);
+            base += weight;
+        }
+        let [typical, least, most] = total.map(|total| total / base - 1.0);
+        Self { typical, least, most }
+    }
+}
+
+/// The least that the ratio of `after` to `before` can be. Other work on a machine only ever adds time, so a
+/// real slowdown shows in the fastest runs as well as in the median.
+fn least_ratio(before: &Distribution, after: &Distribution) -> f64 {
+    let runs = before.work.count.min(after.work.count) as f64;
+    let at = |quantile: f64| {
+        // The sampling error of a rank, and no less than runs that disturb each other leave.
+        let doubt = (quantile * (1.0 - quantile) / runs).sqrt().max(0.03);
+        let ns =
+            |times: &Distribution, quantile: f64| times.percentile((100.0 * quantile).round() as u8) as f64;
+        ns(after, quantile - doubt).max(1.0) / (ns(before, quantile + doubt) + JITTER_NS)
+    };
+    at(0.05).min(at(0.5)) / (1.0 + DRIFT + CHANCE / runs)
+}
+
+/// The comparison of two runs.
+pub struct Diff {
+    table: Table,
+    notes: Vec<String>,
+    regressions: Vec<String>,
+    is_comparable: bool,
+}
+
+const COLUMNS: [(&str, &str); 14] = [
+    ("name", "kernel"),
+    ("program", "program"),
+    ("device", "device"),
+    ("before_count", "runs"),
+    ("after_count", "now"),
+    ("before_median_ns", "median"),
+    ("after_median_ns", "now"),
+    ("before_total_ns", "total"),
+    ("after_total_ns", "now"),
+    ("change", "change"),
+    ("least_change", "at least"),
+    ("most_change", "at most"),
+    ("verdict", "verdict"),
+    ("regression", ""),
+];
+
+impl Diff {
+    /// Compares two runs. A kernel is a regression if it is slower by more than `limit_percent` beyond doubt.
+    pub fn new(before: &Timings, after: &Timings, limit_percent: Option<f64>) -> Self {
+        let mut diff = Self {
+            table: Table::new(&[&COLUMNS], []),
+            notes: Vec::new(),
+            regressions: Vec::new(),
+            is_comparable: false,
+        };
+        let moved = before.only_device().zip(after.only_device()).filter(|(from, to)| from != to);
+        diff.notes
+            .extend(moved.map(|(from, to)| format!("the runs used different devices: {from}, then {to}")));
+        for (run, which) in [(before, "earlier"), (after, "later")] {
+            diff.notes.extend(
+                run.is_incomplete.then(|| format!("the {which} run has lost records or unfinished commands")),
+            );
+        }
+        let mut pairs: BTreeMap<(&str, &str), [Option<&Programs>; 2]> = BTreeMap::new();
+        for (side, run) in [before, after].into_iter().enumerate() {
+            for ((name, device), programs) in &run.kernels {
+                pairs.entry((name, moved.map_or(device, |(_, to)| to))).or_default()[side] = Some(programs);
+            }
+        }
+        for (names, sides) in pairs {
+            // An edit changes a program's hash, so hashes only serve to tell unedited namesakes apart.
+            let apart = match sides {
+                [Some(before), Some(after)] if before.len() > 2 && before.keys().eq(after.keys()) => {
+                    before.keys().skip(1).copied().collect()
+                }
+                _ => vec![None],
+            };
+            for program in apart {
+                diff.add(names, program, sides.map(|side| side?.get(&program)), limit_percent);
+            }
+        }
+        diff.table = diff.table.ranked_by("after_total_ns");
+        diff.table.rows.sort_by_key(|row| (row[13] != true, row[12] == "same"));
+        diff
+    }
+
+    fn add(
+        &mut self,
+        (name, device): (&str, &str),
+        program: Option<u64>,
+        sides: [Option<&Kernel>; 2],
+        limit: Option<f64>,
+    ) {
+        let (verdict, change) = match sides {
+            [None, _] => ("new", None),
+            [_, None] => ("gone", None),
+            [Some(before), Some(after)] if before.estimated || after.estimated => ("estimated", None),
+            [Some(before), Some(after)] => match Change::between(before, after) {
+                change if change.least > 0.0 => ("slower", Some(change)),
+                change if change.most < 0.0 => ("faster", Some(change)),
+                change => ("same", Some(change)),
+            },
+        };
+        self.is_comparable |= change.is_some();
+        let is_regression = change.zip(limit).is_some_and(|(change, limit)| 100.0 * change.least > limit);
+        self.regressions.extend(is_regression.then(|| name.into()));
+        let figures: [fn(&Distribution) -> u64; 3] =
+            [|it| it.work.count, Distribution::median, |it| it.work.ns];
+        let figures =
+            figures.into_iter().flat_map(|figure| sides.map(|side| side.map(|it| figure(&it.all)).into()));
+        let mut row = row![name, program.map(|hash| format!("{hash:016x}")), device];
+        row.extend(figures);
+        row.extend(row![
+            change.map(|it| it.typical),
+            change.map(|it| it.least),
+            change.map(|it| it.most),
+            verdict,
+            is_regression
+        ]);
+        self.table.rows.push(row);
+    }
+
+    /// Whether any kernel has measured times in both runs.
+    pub fn is_comparable(&self) -> bool {
+        self.is_comparable
+    }
+
+    /// Whether any kernel is a regression.
+    pub fn has_regression(&self) -> bool {
+        !self.regressions.is_empty()
+    }
+
+    /// The comparison as a table for people.
+    pub fn text(&self) -> String {
+        let mut table = self.table.clone();
+        if table.rows.iter().all(|row| row[2] == table.rows[0][2]) {
+            table.columns[2].1 = "";
+        }
+        let notes = self.notes.iter().map(|note| format!("Note: {note}"));
+        let count = counted(self.regressions.len() as u64, "regression");
+        let verdict = self.has_regression().then(|| format!("{count}: {}", self.regressions.join(", ")));
+        let remarks: String = notes.chain(verdict).map(|line| printable(&line) + "\n").collect();
+        grid(&table, &Vec::from_iter(&table.rows), usize::MAX) + &remarks
+    }
+
+    /// The comparison as JSON.
+    pub fn json(&self) -> String {
+        let all =
+            json!({"kernels": self.table.objects(), "regressions": self.regressions, "notes": self.notes});
+        format!("{all:#}\n")
+    }
+}

@@ -1,0 +1,64 @@
+//! Where a slice ran, and names that tell devices and processes apart.
+
+use clscope_core::{Context, Event, TrackId, TrackKind};
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::table::row;
+
+/// The device that ran a command, wherever the command is drawn.
+pub fn device_of(command: &Event, cx: &Context) -> TrackId {
+    cx.enclosing(command.source, TrackKind::DEVICE).unwrap_or(command.source)
+}
+
+/// The process that holds a track; the root if there is none.
+pub fn process_of(track: TrackId, cx: &Context) -> TrackId {
+    cx.enclosing(track, TrackKind::PROCESS).unwrap_or_default()
+}
+
+/// The names of the devices that ran something, and of their processes. Namesakes get their numbers.
+pub struct Labels<'a> {
+    pub cx: &'a Context,
+    names: HashMap<TrackId, String>,
+}
+
+impl<'a> Labels<'a> {
+    pub fn new(cx: &'a Context, devices: impl IntoIterator<Item = TrackId>) -> Self {
+        let mut namesakes: HashMap<_, Vec<_>> = HashMap::default();
+        for device in devices {
+            let process = process_of(device, cx);
+            namesakes.entry((None, cx.track(process).name)).or_default().push(process);
+            namesakes.entry((Some(process), cx.track(device).name)).or_default().push(device);
+        }
+        let mut names = HashMap::default();
+        for ((owner, name), mut tracks) in namesakes {
+            tracks.sort_by_key(|&track| (cx.track(track).number, track));
+            tracks.dedup();
+            let name = Some(cx.name(name)).filter(|name| !name.is_empty()).unwrap_or("unnamed");
+            let mut repeats: HashMap<i64, u32> = HashMap::default();
+            for &track in &tracks {
+                let number = cx.track(track).number;
+                let mut label = match owner {
+                    _ if tracks.len() == 1 => name.into(),
+                    Some(_) => format!("{name} #{number}"),
+                    None => format!("{name} (pid {number})"),
+                };
+                // A process that calls exec keeps its id.
+                let repeat = *repeats.entry(number).and_modify(|repeat| *repeat += 1).or_insert(1);
+                label.extend((repeat > 1).then(|| format!(" ({repeat})")));
+                names.insert(track, label);
+            }
+        }
+        Self { cx, names }
+    }
+
+    /// The name of a device or a process.
+    pub fn of(&self, track: TrackId) -> &str {
+        self.names.get(&track).map_or_else(|| self.cx.name(self.cx.track(track).name), String::as_str)
+    }
+
+    /// A row that starts with the names of a device and its process.
+    pub fn row(&self, device: TrackId, rest: Vec<Value>) -> Vec<Value> {
+        [row![self.of(device), self.of(process_of(device, self.cx))], rest].concat()
+    }
+}

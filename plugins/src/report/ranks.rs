@@ -1,0 +1,79 @@
+//! How evenly the processes of a job share its work.
+
+use std::cmp::Reverse;
+
+use clscope_core::TrackId;
+use foldhash::HashMap;
+
+use super::labels::{Labels, process_of};
+use super::table::{Table, row};
+use super::timeline::Sweep;
+use super::units::share;
+use super::work::{between, sum};
+
+/// A process must be this far behind the mean to be named.
+const NOTABLE: f64 = 0.05;
+
+#[derive(Default)]
+struct Rank<'a> {
+    name: &'a str,
+    /// The busy time of its busiest device.
+    busy_ns: u64,
+    /// From the start of the run to the end of its last command.
+    done_ns: u64,
+}
+
+/// The processes that ran commands, if there are several.
+pub struct Ranks<'a>(Vec<Rank<'a>>);
+
+impl<'a> Ranks<'a> {
+    pub fn new(sweep: &Sweep, labels: &'a Labels<'_>) -> Self {
+        let mut ranks: HashMap<TrackId, Rank<'a>> = HashMap::default();
+        for (track, device) in sweep.devices() {
+            let process = process_of(track, labels.cx);
+            // Some tools make a process of each device.
+            if labels.of(process) == labels.of(track) {
+                continue;
+            }
+            let rank = ranks.entry(process).or_default();
+            rank.name = labels.of(process);
+            rank.busy_ns = rank.busy_ns.max(device.busy.ns);
+            rank.done_ns = rank.done_ns.max(between(sweep.first_ns(), device.busy.until_ns));
+        }
+        Self(if ranks.len() > 1 { ranks.into_values().collect() } else { Vec::new() })
+    }
+
+    /// Tells by what fraction a process's figure exceeds the mean.
+    fn excess(&self, figure: fn(&Rank<'_>) -> u64) -> impl Fn(&Rank<'_>) -> f64 + use<> {
+        let (total, count) = (sum(self.0.iter().map(figure)), self.0.len() as f64);
+        move |rank| if total == 0 { 0.0 } else { share(figure(rank), total) * count - 1.0 }
+    }
+
+    fn worst(&self, figure: fn(&Rank<'_>) -> u64) -> Option<(&'a str, f64)> {
+        let rank = self.0.iter().min_by_key(|rank| (Reverse(figure(rank)), rank.name))?;
+        Some((rank.name, self.excess(figure)(rank)))
+    }
+
+    /// By what fraction the busiest process exceeds the mean.
+    pub fn imbalance(&self) -> Option<f64> {
+        self.worst(|rank| rank.busy_ns).map(|(_, excess)| excess)
+    }
+
+    /// The process with clearly the most work or, if the work is even, the one that is clearly done last.
+    pub fn straggler(&self) -> Option<&'a str> {
+        let suspects = [self.worst(|rank| rank.busy_ns), self.worst(|rank| rank.done_ns)];
+        suspects.into_iter().flatten().find(|(_, excess)| *excess > NOTABLE).map(|(name, _)| name)
+    }
+
+    pub fn table(&self) -> Table {
+        let excess = self.excess(|rank| rank.busy_ns);
+        let rows = self.0.iter().map(|rank| row![rank.name, rank.busy_ns, excess(rank), rank.done_ns]);
+        let columns = [
+            ("name", "process"),
+            ("busy_ns", "busy"),
+            ("over_mean", "over the mean"),
+            ("done_ns", "done at"),
+        ];
+        Table::new(&[&columns], rows).ranked_by("busy_ns")
+    }
+}

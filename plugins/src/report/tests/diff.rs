@@ -1,0 +1,66 @@
+use clscope_core::{Batch, Context, Flags, Result, Source};
+
+use super::*;
+use crate::report::{Diff, Timings};
+
+impl Source for Run {
+    fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
+        (*batch, *cx) = (self.trace.batch.clone(), self.trace.cx.clone());
+        Ok(false)
+    }
+}
+
+/// Runs of the kernel `k`, with a spread of 2% around `us(n)`.
+fn runs(count: i64, us: impl Fn(i64) -> i64) -> Run {
+    let mut run = Run::new();
+    for n in 0..count {
+        run.slice(Category::KERNEL, "k", GPU, [0, us(n) * (1000 + n * 7 % 20) / 1000]);
+    }
+    run
+}
+
+fn verdicts(mut before: Run, mut after: Run) -> Vec<String> {
+    let diff =
+        Diff::new(&Timings::read(&mut before).unwrap(), &Timings::read(&mut after).unwrap(), Some(10.0));
+    pick(&serde_json::from_str::<Json>(&diff.json()).unwrap()["kernels"], "name verdict regression")
+}
+
+#[test]
+fn a_change_is_told_from_noise() {
+    let steady = || runs(100, |_| 1000);
+    assert_eq!(verdicts(steady(), steady()), ["k same false"]);
+    assert_eq!(verdicts(steady(), runs(100, |_| 1200)), ["k slower true"]);
+    assert_eq!(verdicts(steady(), runs(100, |_| 1140)), ["k slower false"]);
+    assert_eq!(verdicts(steady(), runs(100, |_| 800)), ["k faster false"]);
+    assert_eq!(verdicts(steady(), runs(100, |n| if n % 4 == 0 { 1000 } else { 3000 })), ["k same false"]);
+    assert_eq!(verdicts(runs(1, |_| 1000), runs(1, |_| 1400)), ["k same false"]);
+    assert_eq!(verdicts(runs(1, |_| 1000), runs(1, |_| 2000)), ["k slower true"]);
+    assert_eq!(verdicts(runs(100, |_| 1), runs(100, |_| 2)), ["k same false"]);
+}
+
+#[test]
+fn sizes_and_namesakes_are_compared_like_with_like() {
+    let mixed = |key, large_us: i64, small_runs: i64| {
+        let mut run = Run::new();
+        for n in 0..20 + small_runs {
+            let (us, size) = if n < 20 { (large_us, 2) } else { (100, 1) };
+            let list = [size];
+            run.slice(Category::KERNEL, "k", GPU, [0, us]);
+            run.with(key, if key == key::GLOBAL { Value::List(&list) } else { Value::Uint(size) });
+        }
+        run
+    };
+    assert_eq!(verdicts(mixed(key::GLOBAL, 5000, 99), mixed(key::GLOBAL, 9000, 99)), ["k slower true"]);
+    assert_eq!(verdicts(mixed(key::GLOBAL, 5000, 99), mixed(key::GLOBAL, 5000, 0)), ["k same false"]);
+    let apart = verdicts(mixed(key::PROGRAM, 5000, 99), mixed(key::PROGRAM, 9000, 99));
+    assert_eq!(apart, ["k slower true", "k same false"]);
+}
+
+#[test]
+fn kernels_that_cannot_be_compared_say_why() {
+    let (mut before, mut after) = (runs(9, |_| 100), runs(9, |_| 900));
+    after.last().flags = Flags::ESTIMATED;
+    before.launch("old", 0, [1, 2]);
+    after.launch("young", 0, [1, 2]);
+    assert_eq!(verdicts(before, after), ["k estimated false", "young new false", "old gone false"]);
+}

@@ -1,0 +1,132 @@
+use clscope_core::{Flags, TrackKind};
+
+use super::*;
+use crate::report::task_times::TaskTimes;
+
+#[test]
+fn kernels_count_the_drivers_duration_unless_it_is_estimated() {
+    let mut run = Run::new();
+    run.launch("k", 0, [2, 12]).with(key::DEVICE_NS, Value::Uint(9_001));
+    run.launch("k", 1, [13, 16]).with(key::DEVICE_NS, Value::Uint(1)).last().flags = Flags::ESTIMATED;
+    run.launch("k", 20, [21, 99]).last().flags = Flags::UNFINISHED;
+    run.slice(Category::KERNEL, "k", GPU, [0, 2]).last().flags = Flags::WAITING;
+    let columns = "name device count total_ns min_ns median_ns p95_ns launch_latency_ns queued_ns estimated";
+    assert_eq!(run.table("kernels", columns), ["k gpu 2 12001 3000 6000 9001 1500 7000 1"]);
+    assert_eq!(run.report()["notes"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn namesakes_stay_apart() {
+    let mut run = Run::new();
+    let process = run.trace.cx.track(MAIN).parent;
+    let twin = run.trace.track(TrackKind::DEVICE, process, "gpu", 2);
+    run.launch("k", 0, [1, 9]).with(key::PROGRAM, Value::Uint(0xa));
+    run.launch("k", 1, [9, 12]).with(key::PROGRAM, Value::Uint(0xb));
+    run.slice(Category::KERNEL, "k", twin, [0, 1]).with(key::PROGRAM, Value::Uint(0xa));
+    let expected = ["k gpu #1 000000000000000a", "k gpu #1 000000000000000b", "k gpu #2 null"];
+    assert_eq!(run.table("kernels", "name device program"), expected);
+}
+
+#[test]
+fn work_sizes_get_rows_up_to_a_limit() {
+    let mut run = Run::new();
+    for n in 0..70 {
+        run.launch("k", n, [n, n + 1]).with(key::GLOBAL, Value::List(&[n as u64 + 1, 2]));
+        run.with(key::LOCAL, Value::List(&[1, 2]));
+    }
+    let rows = run.table("work_sizes", "global local count");
+    assert_eq!((rows.len(), &rows[0][..], &rows[1][..]), (65, "other  6", "10x2 1x2 1"));
+}
+
+#[test]
+fn overlaps_count_once_and_markers_not_at_all() {
+    let mut run = Run::new();
+    let second = run.trace.queue("gpu", 3);
+    run.launch("k", 0, [10, 30]).launch("k", 1, [50, 60]);
+    run.enqueue(Category::TRANSFER, "clEnqueueWriteBuffer", second, 2, [25, 35]);
+    run.with(key::BYTES, Value::Uint(4097)).with(key::DIRECTION, Value::Text("to device"));
+    run.enqueue(Category::SYNC, "clEnqueueMarker", second, 3, [35, 90]);
+    assert_eq!(run.table("devices", "name busy_ns idle_ns hidden_transfer_ns"), ["gpu 35000 15000 5000"]);
+    assert_eq!(
+        run.table("transfers", "direction size bytes bytes_per_s"),
+        ["to device up to 64 KiB 4097 409700000"]
+    );
+}
+
+#[test]
+fn a_merged_slice_counts_as_its_parts() {
+    let mut run = Run::new();
+    run.slice(Category::KERNEL, "k", GPU, [0, 100]);
+    run.with(key::COUNT, Value::Uint(5000)).with(key::BUSY_NS, Value::Uint(60_000));
+    assert_eq!(run.table("kernels", "count total_ns median_ns"), ["5000 60000 12"]);
+    assert_eq!(run.table("devices", "busy_ns idle_ns"), ["60000 40000"]);
+}
+
+#[test]
+fn errors_are_named() {
+    let mut run = Run::new();
+    for code in [-54, -54, -9999] {
+        run.call("clEnqueueNDRangeKernel", [0, 1]).last().error = code;
+    }
+    assert_eq!(run.table("errors", "error code count"), ["CL_INVALID_WORK_GROUP_SIZE -54 2", "null -9999 1"]);
+}
+
+#[test]
+fn a_range_holds_the_commands_enqueued_inside_it() {
+    let mut run = Run::new();
+    run.launch("a", 0, [20, 30]).launch("b", 5, [30, 50]).launch("c", 10, [50, 90]);
+    run.slice(Category::RANGE, "inner", MAIN, [0, 2]).slice(Category::RANGE, "step", MAIN, [0, 10]);
+    let other = run.trace.thread(2);
+    run.slice(Category::RANGE, "elsewhere", other, [0, 1]);
+    let expected = ["step 2 30000", "step / inner 1 10000", "elsewhere 0 0"];
+    assert_eq!(run.table("ranges", "name commands kernel_ns"), expected);
+    assert_eq!(run.table("range_kernels", "range name"), ["step b", "step / inner a", "step a"]);
+}
+
+#[test]
+fn the_straggler_has_the_most_work_or_else_ends_last() {
+    let job = |third: [i64; 2]| {
+        let mut run = Run::new();
+        for (rank, times) in (0..).zip([[0, 100], [0, 100], third]) {
+            let process = run.trace.track(TrackKind::PROCESS, TrackId::ROOT, &format!("rank {rank}"), rank);
+            let device = run.trace.track(TrackKind::DEVICE, process, "gpu", 0);
+            run.slice(Category::KERNEL, "k", device, times);
+        }
+        pick(&Json::from([run.report()["run"].take()]), "imbalance straggler").remove(0)
+    };
+    assert_eq!([[0, 200], [50, 150], [1, 101]].map(job), ["0.5 rank 2", "0.0 rank 2", "0.0 null"]);
+}
+
+#[test]
+fn names_stay_text() {
+    let mut run = Run::new();
+    run.launch("=f(\"a\",\x1b[2J)", 0, [1, 2]);
+    assert!(run.output("format = 'csv'").contains("\ngpu,app,\"'=f(\"\"a\"\",\x1b[2J)\",,1,1000,1.0,"));
+    assert!(!run.output("").contains('\x1b'));
+    assert!(run.trace.through::<Report>("format = 'csv'\nsections = ['calls', 'idle']").is_err());
+}
+
+#[test]
+fn text_shows_the_chosen_sections_and_rows() {
+    let mut run = Run::new();
+    run.launch("long", 0, [1, 3001]).launch("short", 1, [3001, 4001]);
+    let expected = "\
+Kernels on gpu, in app
+  kernel  count    total  share      min   median     mean      p95      max  latency
+  long        1  3.00 ms  75.0%  3.00 ms  3.00 ms  3.00 ms  3.00 ms  3.00 ms  1.00 µs
+  … and 1 more
+";
+    assert_eq!(run.output("sections = ['kernels']\nrows = 1"), expected);
+}
+
+#[test]
+fn the_feed_has_a_line_for_each_finished_kernel() {
+    let mut run = Run::new();
+    run.launch("k", 1, [2, 5]).with(key::DEVICE_NS, Value::Uint(2999)).with(key::GLOBAL, Value::List(&[8]));
+    run.enqueue(Category::TRANSFER, "clEnqueueReadBuffer", GPU, 2, [5, 6]);
+    run.launch("hangs", 3, [6, 9]).last().flags = Flags::UNFINISHED;
+    let feed = run.trace.through::<TaskTimes>("output = 'feed'").unwrap().files.text("feed");
+    let tasks: Json = feed.lines().map(|line| serde_json::from_str::<Json>(line).unwrap()).collect();
+    let columns = "kernel device global submission_ns completion_ns execution_ns";
+    assert_eq!(pick(&tasks, columns), ["k gpu [8] 1000 5000 2999"]);
+}

@@ -1,0 +1,144 @@
+use super::*;
+use crate::report::critical_path::CriticalPath;
+
+const CODE: &str = "the program's own code";
+const LATENCY: &str = "launch latency";
+const ENQUEUE: &str = "clEnqueueNDRangeKernel";
+
+#[test]
+fn a_gap_is_split_by_what_the_host_did_in_it() {
+    let mut run = Run::new();
+    run.launch("k", 0, [5, 100]).finish(GPU, [1, 103]).call("clBuildProgram", [110, 410]);
+    run.with(key::TRACER_NS, Value::Uint(2000)).call("clCreateBuffer", [420, 440]);
+    run.call("clEnqueueReadBuffer", [440, 480]).with(key::BLOCKING, Value::Bool(true));
+    run.launch("k", 500, [580, 600]).with(key::SUBMIT_NS, Value::Time(550 * US));
+    let expected = [
+        ("host_waking", 3),
+        ("tracer", 2),
+        ("host_code", 35),
+        ("host_build", 300),
+        ("host_call", 20),
+        ("host_transfer", 40),
+        ("not_submitted", 50),
+        ("launch_latency", 30),
+    ];
+    run.assert_times("idle", "cause", &expected);
+}
+
+#[test]
+fn only_the_enqueuing_thread_and_only_its_time_in_the_gap_count() {
+    let mut run = Run::new();
+    let other = run.trace.thread(2);
+    run.slice(Category::CALL, "clLinkProgram", other, [0, 900]);
+    run.launch("k", 0, [1, 100]).call("clBuildProgram", [10, 130]).launch("k", 200, [200, 300]);
+    run.assert_times("idle", "cause", &[("host_build", 30), ("host_code", 70)]);
+}
+
+#[test]
+fn a_barrier_passes_on_what_it_waits_for() {
+    let mut run = Run::new();
+    run.enqueue(Category::KERNEL, "far", CPU, 0, [1, 500]).launch("first", 1, [2, 100]);
+    run.enqueue(Category::SYNC, "clEnqueueBarrier", GPU, 2, [100, 504])
+        .with(key::WAITS_FOR, Value::List(&[1]));
+    run.launch("last", 3, [510, 600]).finish(GPU, [4, 601]);
+    run.assert_times("idle", "cause", &[("other_device", 400), ("launch_latency", 10)]);
+    let path = [(ENQUEUE, 1), ("far", 499), (LATENCY, 10), ("last", 90), ("clFinish", 1)];
+    run.assert_times("critical_path", "name", &path);
+}
+
+#[test]
+fn a_wait_on_the_host_for_another_device_is_told() {
+    let mut run = Run::new();
+    run.launch("near", 0, [1, 100]).enqueue(Category::KERNEL, "far", CPU, 1, [2, 500]);
+    run.call("clWaitForEvents", [2, 505]).with(key::WAITS_FOR, Value::List(&[1, 2])).launch(
+        "near",
+        505,
+        [505, 600],
+    );
+    run.assert_times("idle", "cause", &[("other_device", 400), ("host_waking", 5)]);
+    run.assert_times(
+        "critical_path",
+        "name",
+        &[(ENQUEUE, 2), ("far", 498), ("clWaitForEvents", 5), ("near", 95)],
+    );
+}
+
+#[test]
+fn a_user_event_leads_back_to_the_host() {
+    let mut run = Run::new();
+    run.launch("k", 0, [1, 100]).launch("gated", 1, [710, 800]).with(key::WAITS_FOR, Value::List(&[77]));
+    run.call("clSetUserEventStatus", [700, 720]).with(key::USER_EVENT, Value::Uint(77));
+    run.assert_times("idle", "cause", &[("user_event", 600), ("launch_latency", 10)]);
+    run.assert_times("critical_path", "name", &[(ENQUEUE, 2), (CODE, 698), (LATENCY, 10), ("gated", 90)]);
+}
+
+#[test]
+fn what_is_not_in_the_trace_is_not_guessed() {
+    let mut run = Run::new();
+    run.launch("k", 0, [1, 100]).slice(Category::RANGE, "not captured", MAIN, [150, 450]);
+    run.launch("k", 500, [500, 600]).slice(Category::KERNEL, "bare", GPU, [607, 700]);
+    run.slice(Category::KERNEL, "no call", GPU, [730, 800]).with(key::QUEUED_NS, Value::Time(720 * US));
+    let expected = [("not_captured", 307), ("host_code", 100), ("host_unknown", 20), ("launch_latency", 10)];
+    run.assert_times("idle", "cause", &expected);
+}
+
+#[test]
+fn a_blocking_call_that_ends_after_its_command_is_on_the_path_only_for_the_rest() {
+    let mut run = Run::new();
+    run.launch("k", 0, [1, 100]).slice(Category::TRANSFER, "read", GPU, [102, 150]).last().id = 9;
+    run.call("clEnqueueReadBuffer", [1, 153]).with(key::BLOCKING, Value::Bool(true)).last().id = 9;
+    let path = [(ENQUEUE, 1), ("k", 99), (LATENCY, 2), ("read", 48), ("clEnqueueReadBuffer", 3)];
+    run.assert_times("critical_path", "name", &path);
+}
+
+#[test]
+fn the_path_follows_a_busy_device_a_polled_event_and_a_joined_thread() {
+    let mut run = Run::new();
+    let second = run.trace.queue("gpu", 3);
+    run.call("clBuildProgram", [0, 100]).thread = run.trace.thread(2);
+    run.launch("a", 110, [111, 400]).enqueue(Category::KERNEL, "b", second, 111, [400, 900]);
+    run.call("clGetEventInfo", [112, 113]).call("clGetEventInfo", [904, 905]).thread = MAIN;
+    run.call("clReleaseProgram", [910, 912]);
+    let calls = [("clBuildProgram", 100), (ENQUEUE, 1), ("clGetEventInfo", 1), ("clReleaseProgram", 2)];
+    run.assert_times("critical_path", "name", &[&calls[..], &[(CODE, 19), ("a", 289), ("b", 500)]].concat());
+}
+
+#[test]
+fn the_marked_path_has_no_gaps_and_changes_no_total() {
+    let mut run = Run::new();
+    run.launch("k", 0, [5, 100]).enqueue(Category::KERNEL, "off", CPU, 1, [2, 50]).finish(GPU, [2, 101]);
+    let before = run.report();
+    run.trace = run.trace.through::<CriticalPath>("").unwrap();
+    let marks = [(ENQUEUE, 0, 1), (LATENCY, 1, 5), ("k", 5, 100), ("clFinish", 100, 101)];
+    assert_eq!(run.trace.slices()[5..], marks.map(|(name, from, to)| (name, from * US, to * US)));
+    assert_eq!(run.report(), before);
+}
+
+#[test]
+fn a_wait_is_needless_only_between_lone_launches() {
+    let advice = |launches: i64, reads: bool| {
+        let mut run = Run::new();
+        for at in (0..30).map(|round| round * 1000) {
+            for n in 0..launches {
+                run.launch("k", at + n, [at + 10 + n * 100, at + 110 + n * 100]);
+            }
+            run.finish(GPU, [at + 5, at + 15 + launches * 100]);
+            if reads {
+                run.call("clEnqueueReadBuffer", [at + 900, at + 910]).with(key::BLOCKING, Value::Bool(true));
+            }
+        }
+        run.table("advice", "rule count at_stake_ns")
+    };
+    assert_eq!(advice(1, false), [format!("wait-after-launch 29 {}", 29 * (5 + 10 + 100) * US)]);
+    assert!(advice(4, false).is_empty() && advice(1, true).is_empty());
+}
+
+#[test]
+fn a_program_may_be_built_once_for_each_device() {
+    let mut run = Run::new();
+    run.launch("k", 0, [1, 2]).enqueue(Category::KERNEL, "k", CPU, 1, [2, 3]);
+    for (at, advice) in [(100, None), (200, None), (300, Some("repeated-build 1 50000"))] {
+        run.call("clBuildProgram", [at, at + 50]).with(key::PROGRAM, Value::Uint(u64::MAX));
+        assert_eq!(run.table("advice", "rule count at_stake_ns").first().map(String::as_str), advice);
+    }
+}
