@@ -35,7 +35,7 @@ pub struct Event {
     /// Where its range of the batch's fields starts.
     pub(crate) first_field: u32,
     pub(crate) field_count: u32,
-    reserved: u32,
+    pub(crate) reserved: u32,
 }
 
 const _: () = assert!(size_of::<Event>() == 56);

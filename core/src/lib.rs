@@ -80,6 +80,7 @@ mod context;
 mod event;
 pub mod key;
 mod needs;
+pub mod recording;
 
 pub use batch::{Batch, Field, Fields, Place, Value};
 pub use context::{Context, Name, Track, TrackFlags, TrackId, TrackKind};

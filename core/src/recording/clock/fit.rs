@@ -1,0 +1,146 @@
+//! The set of straight lines from a device's clock to the host's that some brackets leave possible.
+//!
+//! A line is an offset and a drift, so the set is a convex polygon in that plane, and each bracket
+//! cuts it along a straight edge. Absolute times stay integers; only differences are floats.
+
+/// The fastest that two clocks can drift apart: the limit of the kernel's own clock steering.
+pub const MAX_DRIFT: f64 = 500e-6;
+
+/// The largest offset from the anchor that is considered: about three hours.
+const MAX_OFFSET_NS: f64 = 1e13;
+
+/// Which side of a moment a bracket limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The host's clock read `host_ns` or later.
+    After,
+    /// The host's clock read `host_ns` or earlier.
+    Before,
+}
+
+/// What is known of the host's clock at the moment when the device's read `device_ns`.
+#[derive(Clone, Copy, Debug)]
+pub struct Bracket {
+    pub device_ns: u64,
+    pub host_ns: i64,
+    pub side: Side,
+}
+
+impl Bracket {
+    /// The same bracket, with `slack_ns` more room.
+    pub fn loosened(self, slack_ns: i64) -> Self {
+        let step = if self.side == Side::After { -slack_ns } else { slack_ns };
+        Self { host_ns: self.host_ns.saturating_add(step), ..self }
+    }
+}
+
+/// Host time is device time plus `offset + drift × device time`, all counted from the fit's anchor.
+#[derive(Clone, Copy, Debug)]
+pub struct Line {
+    offset: f64,
+    drift: f64,
+}
+
+impl Line {
+    fn at(self, x: f64) -> f64 {
+        self.offset + self.drift * x
+    }
+
+    fn towards(self, other: Self, share: f64) -> Self {
+        let mix = |from: f64, to: f64| from + (to - from) * share;
+        Self { offset: mix(self.offset, other.offset), drift: mix(self.drift, other.drift) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Fit {
+    anchor: Bracket,
+    corners: Vec<Line>,
+}
+
+impl Fit {
+    /// Every line that passes within hours of `anchor`.
+    pub fn near(anchor: Bracket) -> Self {
+        let corner = |(a, b): (f64, f64)| Line { offset: a * MAX_OFFSET_NS, drift: b * MAX_DRIFT };
+        Self { anchor, corners: [(-1., -1.), (1., -1.), (1., 1.), (-1., 1.)].map(corner).into() }
+    }
+
+    fn x(&self, device_ns: u64) -> i64 {
+        device_ns.wrapping_sub(self.anchor.device_ns) as i64
+    }
+
+    /// By how much a line keeps the bracket; negative if it breaks it.
+    pub fn margin(&self, bracket: Bracket) -> impl Fn(Line) -> f64 + use<> {
+        let x = self.x(bracket.device_ns);
+        let y = bracket.host_ns.saturating_sub(self.anchor.host_ns).saturating_sub(x) as f64;
+        let sign = if bracket.side == Side::After { 1. } else { -1. };
+        move |line| sign * (line.at(x as f64) - y)
+    }
+
+    /// Keeps the lines that respect `bracket`. If none does, changes nothing and gives the least miss.
+    pub fn cut(&mut self, bracket: Bracket) -> Result<(), f64> {
+        let margin = self.margin(bracket);
+        let (least, most) = range(self.corners.iter().map(|&corner| margin(corner)));
+        if most < 0. {
+            return Err(-most);
+        }
+        if least < 0. {
+            let kept = self.edges().flat_map(|(from, to)| {
+                let (a, b) = (margin(from), margin(to));
+                [(a >= 0.).then_some(from), (a * b < 0.).then(|| from.towards(to, a / (a - b)))]
+            });
+            self.corners = kept.flatten().collect();
+        }
+        Ok(())
+    }
+
+    /// Cuts by both brackets, or by neither if they leave no line.
+    pub fn cut_both(&mut self, brackets: [Bracket; 2]) -> bool {
+        let keeps =
+            |bracket| self.corners.iter().copied().map(self.margin(bracket)).all(|margin| margin >= 0.);
+        if brackets.into_iter().all(keeps) {
+            return true;
+        }
+        let mut trial = self.clone();
+        let possible = brackets.into_iter().all(|bracket| trial.cut(bracket).is_ok());
+        if possible {
+            *self = trial;
+        }
+        possible
+    }
+
+    fn edges(&self) -> impl Iterator<Item = (Line, Line)> {
+        self.corners.iter().copied().zip(self.corners.iter().copied().cycle().skip(1))
+    }
+
+    /// A line through the middle of the set. It has no drift if that is possible, so that durations stay
+    /// as the driver gave them.
+    pub fn middle(&self) -> Line {
+        let (slowest, fastest) = range(self.corners.iter().map(|corner| corner.drift));
+        let inner = (fastest - slowest) / 8.;
+        let drift =
+            if slowest + inner <= 0. && 0. <= fastest - inner { 0. } else { slowest.midpoint(fastest) };
+        let crossings = self.edges().filter_map(|(from, to)| {
+            let (a, b) = (from.drift - drift, to.drift - drift);
+            (a * b <= 0.).then(|| if a == b { from.offset } else { from.towards(to, a / (a - b)).offset })
+        });
+        let (low, high) = range(crossings);
+        Line { offset: low.midpoint(high), drift }
+    }
+
+    /// The host time that `line` gives.
+    pub fn host_ns(&self, line: Line, device_ns: u64) -> i64 {
+        let x = self.x(device_ns);
+        self.anchor.host_ns.saturating_add(x).saturating_add(line.at(x as f64).round() as i64)
+    }
+
+    /// How far any possible line can be from `line` at this time.
+    pub fn error_ns(&self, line: Line, device_ns: u64) -> f64 {
+        let x = self.x(device_ns) as f64;
+        self.corners.iter().map(|corner| (corner.at(x) - line.at(x)).abs()).fold(0., f64::max)
+    }
+}
+
+fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)))
+}

@@ -1,0 +1,74 @@
+//! Judges how much of a command's timestamps can be believed.
+
+use super::Sample;
+use super::fit::MAX_DRIFT;
+
+/// How much of a sample is usable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quality {
+    /// All four timestamps.
+    Sound,
+    /// At best the start and the end.
+    Partial,
+    /// Nothing.
+    Useless,
+}
+
+/// What has been learned of a device's timestamps.
+#[derive(Debug, Default)]
+pub struct Judge {
+    reported_step_ns: u64,
+    /// The greatest common divisor of the differences between timestamps, and how many there were.
+    divisor: (u64, u32),
+    previous: Option<Sample>,
+    /// Timestamps that the driver has given to commands far apart.
+    constant: Option<[u64; 4]>,
+}
+
+impl Judge {
+    pub fn new(reported_step_ns: u64) -> Self {
+        Self { reported_step_ns, ..Self::default() }
+    }
+
+    /// The timer's step. Drivers may report a finer one than they have.
+    pub fn step_ns(&self) -> i64 {
+        let seen = if self.divisor.1 >= 8 { self.divisor.0 } else { 0 };
+        self.reported_step_ns.max(seen).clamp(1, 1_000_000_000) as i64
+    }
+
+    /// Learns from a sample; they come in order of enqueue.
+    pub fn observe(&mut self, sample: &Sample) {
+        let [queued, _, start, end] = sample.stamps;
+        if queued == 0 {
+            return;
+        }
+        let previous = self.previous.replace(*sample);
+        if let Some(previous) = previous.filter(|previous| previous.stamps == sample.stamps) {
+            if sample.call_start_ns - previous.call_end_ns > 2 * self.step_ns() {
+                self.constant = Some(sample.stamps);
+            }
+            return;
+        }
+        for other in [start, end, previous.map_or(queued, |previous| previous.stamps[0])] {
+            if other != queued && self.divisor.0 != 1 {
+                self.divisor =
+                    (gcd(other.abs_diff(queued), self.divisor.0), self.divisor.1.saturating_add(1));
+            }
+        }
+    }
+
+    pub fn quality(&self, sample: &Sample) -> Quality {
+        let [queued, _, start, end] = sample.stamps;
+        let frozen = sample.takes_time && queued == end && self.step_ns() < 1000;
+        if start == 0 || end < start || frozen || self.constant == Some(sample.stamps) {
+            return Quality::Useless;
+        }
+        let room = (sample.seen_ns - sample.call_start_ns) as f64 * (1. + MAX_DRIFT) + self.step_ns() as f64;
+        let sound = queued != 0 && sample.stamps.is_sorted() && (end - queued) as f64 <= room;
+        if sound { Quality::Sound } else { Quality::Partial }
+    }
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

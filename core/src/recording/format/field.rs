@@ -1,0 +1,134 @@
+//! Fields of records and frames.
+//!
+//! A field's first word holds its key (12 bits), its form (4 bits), and a small number or the length
+//! in bytes of what follows. *Public* keys are those of [`key`](crate::key), and go on the event as
+//! they are. The keys below are for the reader.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use crate::{Name, Value};
+
+/// The lowest key that is not public.
+pub const PRIVATE: Name = Name(2048);
+/// A name or a message; for a process, its own.
+pub const NAME: Name = Name(2048);
+/// A number whose meaning the record gives; for a process, its id.
+pub const NUMBER: Name = Name(2049);
+/// An OpenCL error code, as 32 bits.
+pub const ERROR: Name = Name(2050);
+/// The serial number of a device.
+pub const DEVICE: Name = Name(2051);
+/// The handle of a queue.
+pub const QUEUE: Name = Name(2052);
+/// The handle of a kernel or a command buffer.
+pub const KERNEL: Name = Name(2053);
+/// The key of a command, unique in its process. The low three bits are its category.
+pub const COMMAND: Name = Name(2054);
+/// The handle of the event that a call returned.
+pub const EVENT: Name = Name(2055);
+/// The handles of the events that a call or its command waits for.
+pub const EVENTS: Name = Name(2056);
+/// A command's queued, submit, start and end times, as the driver gave them.
+pub const STAMPS: Name = Name(2057);
+/// On return, the call's command was complete; without one, its `EVENTS` or all of its `QUEUE` were.
+pub const COMPLETE: Name = Name(2058);
+/// The handle of the user event that a call completed.
+pub const SIGNAL: Name = Name(2059);
+/// The queue may run commands in any order.
+pub const OUT_OF_ORDER: Name = Name(2060);
+/// The names of a process's functions, separated by spaces.
+pub const FUNCTIONS: Name = Name(2061);
+/// The bits of the needs that a process captures.
+pub const NEEDS: Name = Name(2062);
+
+const SMALL: u64 = 0;
+const LARGE: u64 = 1;
+const FLAG: u64 = 2;
+const LIST: u64 = 3;
+const TEXT: u64 = 4;
+const BYTES: u64 = 5;
+
+/// Words to which fields are appended.
+#[derive(Clone, Debug, Default)]
+pub struct Body(pub Vec<u64>);
+
+impl Body {
+    #[inline]
+    fn head(&mut self, key: Name, form: u64, payload: u64) -> &mut Self {
+        self.0.push(u64::from(key.0) | form << 12 | payload << 16);
+        self
+    }
+
+    /// Appends a number.
+    #[inline]
+    pub fn number(&mut self, key: Name, number: u64) -> &mut Self {
+        if number >> 48 == 0 {
+            return self.head(key, SMALL, number);
+        }
+        self.head(key, LARGE, 8).0.push(number);
+        self
+    }
+
+    /// Appends a flag, if it is set.
+    #[inline]
+    pub fn flag(&mut self, key: Name, set: bool) -> &mut Self {
+        if set { self.head(key, FLAG, 1) } else { self }
+    }
+
+    /// Appends a list, unless it is empty.
+    #[inline]
+    pub fn list(&mut self, key: Name, list: impl ExactSizeIterator<Item = u64>) -> &mut Self {
+        if list.len() > 0 {
+            self.head(key, LIST, 8 * list.len() as u64).0.extend(list);
+        }
+        self
+    }
+
+    /// Appends text.
+    pub fn text(&mut self, key: Name, text: &str) -> &mut Self {
+        self.padded(key, TEXT, text.as_bytes())
+    }
+
+    /// Appends the contents of a file.
+    pub fn bytes(&mut self, key: Name, bytes: &[u8]) -> &mut Self {
+        self.padded(key, BYTES, bytes)
+    }
+
+    fn padded(&mut self, key: Name, form: u64, bytes: &[u8]) -> &mut Self {
+        let start = self.head(key, form, bytes.len() as u64).0.len();
+        self.0.resize(start + bytes.len().div_ceil(8), 0);
+        cast_slice_mut(&mut self.0[start..])[..bytes.len()].copy_from_slice(bytes);
+        self
+    }
+}
+
+/// The fields of a body, up to the first damaged one.
+#[inline]
+pub fn decode(mut body: &[u64]) -> impl Iterator<Item = (Name, Value<'_>)> {
+    std::iter::from_fn(move || {
+        let head = *body.split_off_first()?;
+        let (key, form, payload) = (Name(head as u32 & 0xfff), head >> 12 & 0xf, head >> 16);
+        let value = match form {
+            SMALL => Value::Uint(payload),
+            FLAG => Value::Bool(payload != 0),
+            _ => {
+                let length = usize::try_from(payload).ok()?;
+                let words = body.split_off(..length.div_ceil(8))?;
+                let bytes = &cast_slice::<u64, u8>(words)[..length];
+                match form {
+                    LARGE => Value::Uint(*words.first()?),
+                    LIST => Value::List(words),
+                    TEXT => Value::Text(str::from_utf8(bytes).ok()?),
+                    _ => Value::Bytes(bytes),
+                }
+            }
+        };
+        Some((key, value))
+    })
+}
+
+/// The public fields of a body.
+#[inline]
+pub fn public(body: &[u64]) -> impl Iterator<Item = (Name, Value<'_>)> {
+    decode(body).filter(|(key, _)| *key < PRIVATE)
+}

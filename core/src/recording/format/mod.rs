@@ -1,0 +1,13 @@
+//! The layout of a recording, shared by the interceptor, the launcher and the reader.
+//!
+//! Everything is made of little-endian 64-bit words. The file is a run of [frames](frame), frames of
+//! data hold [records](record), and records hold [fields](field). Numbers given out here never change.
+
+pub mod field;
+pub mod frame;
+pub mod record;
+
+/// The variable that names the recording to which a process appends.
+pub const PATH_VARIABLE: &str = "CLSCOPE_RECORDING";
+/// The variable that holds the bits of the [`Needs`](crate::Needs) to capture, in decimal.
+pub const NEEDS_VARIABLE: &str = "CLSCOPE_NEEDS";

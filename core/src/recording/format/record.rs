@@ -1,0 +1,84 @@
+//! Records: one call, or one fact that the interceptor learned.
+//!
+//! The low 12 bits of the first word are the operation. A *short* record is that word alone: bit 12 is
+//! clear, then come the ticks since the stream's last record ended (25 bits) and the duration (26).
+//! A *long* one has bit 12 set and its length in the high half, then its start and end ticks, then
+//! [fields](super::field).
+
+/// The stream now belongs to the thread with this `NUMBER` and `NAME`.
+pub const THREAD: u16 = 1;
+/// The `DEVICE` with this serial number has a `NAME`, and a timer resolution as `NUMBER`.
+pub const DEVICE: u16 = 2;
+/// The `QUEUE` handle is now a new queue on `DEVICE`, perhaps `OUT_OF_ORDER`.
+pub const QUEUE: u16 = 3;
+/// The `KERNEL` handle now stands for a kernel with this `NAME`, or a command buffer. Its launches get
+/// the record's public fields.
+pub const KERNEL: u16 = 4;
+/// `COMMAND` was complete when the record ends, with these four `STAMPS` or an `ERROR`.
+pub const DONE: u16 = 5;
+/// The clock of `DEVICE` read `NUMBER` between the record's start and end.
+pub const TIMER: u16 = 6;
+/// The thread spent the record's duration on the interceptor's own work.
+pub const OVERHEAD: u16 = 7;
+/// A message for the user, as `NAME`.
+pub const NOTE: u16 = 8;
+/// A call of the first function that the process listed; the others follow.
+pub const FIRST_CALL: u16 = 32;
+
+const LONG: u64 = 1 << 12;
+const GAP_BITS: u32 = 25;
+const DURATION_BITS: u32 = 26;
+
+/// The words in front of a long record's fields.
+pub const HEAD_WORDS: usize = 3;
+
+/// The short form of a record without fields, if its ticks fit.
+#[inline]
+pub fn short(op: u16, previous_end: u64, start: u64, end: u64) -> Option<u64> {
+    let (gap, duration) = (start.wrapping_sub(previous_end), end.wrapping_sub(start));
+    (gap >> GAP_BITS | duration >> DURATION_BITS == 0)
+        .then_some(u64::from(op) | gap << 13 | duration << (13 + GAP_BITS))
+}
+
+/// The head of a long record that is `words` long in all.
+#[inline]
+pub fn long(op: u16, start: u64, end: u64, words: usize) -> [u64; HEAD_WORDS] {
+    [u64::from(op) | LONG | (words as u64) << 32, start, end]
+}
+
+/// A decoded record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    /// What it is.
+    pub op: u16,
+    /// The tick at which it began.
+    pub start: u64,
+    /// The tick at which it ended.
+    pub end: u64,
+    /// Its fields.
+    pub body: &'a [u64],
+    /// Its length in the stream.
+    pub words: usize,
+}
+
+impl<'a> Record<'a> {
+    /// The record at the start of `words`, unless that is cut short or damaged.
+    #[inline]
+    pub fn decode(words: &'a [u64], previous_end: u64) -> Option<Self> {
+        let head = *words.first()?;
+        let op = (head & (LONG - 1)) as u16;
+        if head & LONG == 0 {
+            let start = previous_end.wrapping_add(head >> 13 & ((1 << GAP_BITS) - 1));
+            return Some(Self {
+                op,
+                start,
+                end: start.wrapping_add(head >> (13 + GAP_BITS)),
+                body: &[],
+                words: 1,
+            });
+        }
+        let whole = words.get(..(head >> 32) as usize)?;
+        let [_, start, end, body @ ..] = whole else { return None };
+        Some(Self { op, start: *start, end: *end, body, words: whole.len() })
+    }
+}

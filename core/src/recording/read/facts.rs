@@ -1,0 +1,51 @@
+//! The private fields of one record or frame.
+
+use crate::Value;
+use crate::recording::format::field;
+
+/// Each member is the field of the same name, or empty.
+#[derive(Default)]
+pub struct Facts<'a> {
+    pub name: &'a str,
+    pub number: u64,
+    pub error: i32,
+    pub device: u64,
+    pub queue: Option<u64>,
+    pub kernel: Option<u64>,
+    pub command: Option<u64>,
+    pub event: Option<u64>,
+    pub events: &'a [u64],
+    pub stamps: [u64; 4],
+    pub complete: bool,
+    pub signal: Option<u64>,
+    pub out_of_order: bool,
+    pub functions: &'a str,
+    pub needs: u64,
+}
+
+impl<'a> Facts<'a> {
+    pub fn of(body: &'a [u64]) -> Self {
+        let mut facts = Self::default();
+        for field in field::decode(body) {
+            match field {
+                (field::NAME, Value::Text(text)) => facts.name = text,
+                (field::NUMBER, Value::Uint(number)) => facts.number = number,
+                (field::ERROR, Value::Uint(code)) => facts.error = code as i32,
+                (field::DEVICE, Value::Uint(serial)) => facts.device = serial,
+                (field::QUEUE, Value::Uint(handle)) => facts.queue = Some(handle),
+                (field::KERNEL, Value::Uint(handle)) => facts.kernel = Some(handle),
+                (field::COMMAND, Value::Uint(key)) => facts.command = Some(key),
+                (field::EVENT, Value::Uint(handle)) => facts.event = Some(handle),
+                (field::EVENTS, Value::List(handles)) => facts.events = handles,
+                (field::STAMPS, Value::List(stamps)) => facts.stamps = stamps.try_into().unwrap_or_default(),
+                (field::COMPLETE, _) => facts.complete = true,
+                (field::SIGNAL, Value::Uint(handle)) => facts.signal = Some(handle),
+                (field::OUT_OF_ORDER, _) => facts.out_of_order = true,
+                (field::FUNCTIONS, Value::Text(text)) => facts.functions = text,
+                (field::NEEDS, Value::Uint(bits)) => facts.needs = bits,
+                _ => {}
+            }
+        }
+        facts
+    }
+}
