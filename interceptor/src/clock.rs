@@ -1,0 +1,38 @@
+//! The host's clocks.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static COUNTS_CYCLES: AtomicBool = AtomicBool::new(false);
+
+/// Switches to the cycle counter if the kernel keeps time by it, which it does only while the counter
+/// is steady and agrees between cores.
+pub fn choose() {
+    let source = std::fs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    COUNTS_CYCLES.store(source.is_ok_and(|name| name == b"tsc\n"), Relaxed);
+}
+
+/// The cycle counter, or the monotonic clock where that is unsound.
+#[inline]
+pub fn tick() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if COUNTS_CYCLES.load(Relaxed) {
+        // SAFETY: every x86-64 processor has the instruction, and the kernel uses it too.
+        return unsafe { std::arch::x86_64::_rdtsc() };
+    }
+    now_ns(libc::CLOCK_MONOTONIC)
+}
+
+#[inline(never)]
+pub fn now_ns(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// A tick and the monotonic time at it: the closest of a few tries, since one may be interrupted.
+pub fn pair() -> (u64, u64) {
+    let tries = [(); 3].map(|()| (tick(), now_ns(libc::CLOCK_MONOTONIC), tick()));
+    let closest = tries.into_iter().min_by_key(|(before, _, after)| after.wrapping_sub(*before));
+    closest.map_or((0, 0), |(before, ns, after)| (before.midpoint(after), ns))
+}

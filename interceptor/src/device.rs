@@ -1,0 +1,97 @@
+//! The devices on which the program has made queues.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use clscope_core::recording::format::{field, record};
+use foldhash::HashMap;
+use opencl_sys::*;
+
+use crate::driver::{Driver, Handle};
+use crate::thread::Thread;
+use crate::way::Way;
+use crate::{background, clock, lock};
+
+pub struct Device {
+    pub serial: u64,
+    pub driver: Driver,
+    /// Whether a thread of ours may use its events while the program does.
+    pub thread_safe: bool,
+    /// The root device, which unlike a sub-device is never released.
+    root: usize,
+    has_timer: AtomicBool,
+}
+
+impl Device {
+    /// Records a reading of the device's clock between two of ours, if it has a timer.
+    pub fn read_timer(&self, thread: &Thread) {
+        if !self.has_timer.load(Relaxed) {
+            return;
+        }
+        let (before, reading) = (clock::tick(), self.driver.device_time(self.root as Handle));
+        match reading {
+            Some(ns) => thread.record(record::TIMER, before, clock::tick(), |body| {
+                body.number(field::DEVICE, self.serial).number(field::NUMBER, ns)
+            }),
+            None => self.has_timer.store(false, Relaxed),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Devices {
+    known: Mutex<HashMap<usize, &'static Device>>,
+    count: AtomicU64,
+}
+
+impl Devices {
+    /// The device with this handle, which is examined and recorded if it is new.
+    pub fn get(&self, thread: &Thread, driver: Driver, handle: Handle) -> &'static Device {
+        if let Some(device) = lock(&self.known).get(&(handle as usize)) {
+            return device;
+        }
+        let platform = driver.get(Way::clGetDeviceInfo, handle, CL_DEVICE_PLATFORM).unwrap_or_default();
+        let version = (version(&driver.text(Way::clGetPlatformInfo, platform, CL_PLATFORM_VERSION)))
+            .min(version(&driver.text(Way::clGetDeviceInfo, handle, CL_DEVICE_VERSION)));
+        let timer_step =
+            || driver.get::<u64>(Way::clGetPlatformInfo, platform, CL_PLATFORM_HOST_TIMER_RESOLUTION);
+        let has_timer = version >= (2, 1) && timer_step().is_some_and(|ns| ns != 0);
+        // Oclgrind's reference counts are not atomic, and it finishes commands only during waits anyway.
+        let simulated = driver.text(Way::clGetPlatformInfo, platform, CL_PLATFORM_NAME) == "Oclgrind";
+        let parent = |&device: &Handle| {
+            let parent =
+                has_timer.then(|| driver.get(Way::clGetDeviceInfo, device, CL_DEVICE_PARENT_DEVICE))?;
+            parent.filter(|parent: &Handle| !parent.is_null())
+        };
+        let root = std::iter::successors(Some(handle), parent).take(16).last().unwrap_or(handle) as usize;
+        let name = driver.text(Way::clGetDeviceInfo, handle, CL_DEVICE_NAME);
+        let step_ns: usize =
+            driver.get(Way::clGetDeviceInfo, handle, CL_DEVICE_PROFILING_TIMER_RESOLUTION).unwrap_or(0);
+        if self.count.load(Relaxed) < 64 {
+            background::stop_at_exit();
+        }
+
+        lock(&self.known).entry(handle as usize).or_insert_with(|| {
+            let serial = self.count.fetch_add(1, Relaxed) + 1;
+            thread.fact(record::DEVICE, |body| {
+                body.number(field::DEVICE, serial)
+                    .text(field::NAME, &name)
+                    .number(field::NUMBER, step_ns as u64)
+            });
+            let thread_safe = version != (1, 0) && !simulated;
+            Box::leak(Box::new(Device { serial, driver, thread_safe, root, has_timer: has_timer.into() }))
+        })
+    }
+
+    /// Forgets what had these handles before they went to new sub-devices.
+    pub fn forget(&self, handles: &[Handle]) {
+        let mut known = lock(&self.known);
+        handles.iter().for_each(|&handle| _ = known.remove(&(handle as usize)));
+    }
+}
+
+/// The numbers in `OpenCL 3.0 and so on`.
+fn version(text: &str) -> (u32, u32) {
+    let mut numbers = text.split([' ', '.']).skip(1).map(|number| number.parse().unwrap_or(0));
+    (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
+}

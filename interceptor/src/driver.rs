@@ -1,0 +1,99 @@
+//! Our own questions to the driver.
+//!
+//! Every handle given here must be alive: one that the driver has just accepted or returned, or an
+//! event that we hold. The calls belong inside [`Thread::own`](crate::thread::Thread::own).
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+use opencl_sys::*;
+
+use crate::way::Way;
+
+/// Any OpenCL object.
+pub type Handle = *mut c_void;
+
+/// One of the `clGet…Info` functions, as a method of [`Way`].
+type Query = unsafe fn(&Way, Handle, cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
+
+#[derive(Clone, Copy)]
+pub struct Driver(&'static Way);
+
+impl Driver {
+    pub fn behind(way: &'static Way) -> Self {
+        Self(way.loader())
+    }
+
+    /// A value that is an integer or a handle.
+    #[inline]
+    pub fn get<T: Copy>(self, query: Query, object: Handle, name: cl_uint) -> Option<T> {
+        let mut value = MaybeUninit::<T>::zeroed();
+        // SAFETY: the driver writes at most the size given, and any bytes are a valid integer or handle.
+        unsafe {
+            let status =
+                query(self.0, object, name, size_of::<T>(), value.as_mut_ptr().cast(), std::ptr::null_mut());
+            (status == CL_SUCCESS).then(|| value.assume_init())
+        }
+    }
+
+    /// The size of a value; `None` if the driver refuses the query.
+    pub fn size(self, query: Query, object: Handle, name: cl_uint) -> Option<usize> {
+        let mut size = 0;
+        // SAFETY: only the size is asked for.
+        (unsafe { query(self.0, object, name, 0, std::ptr::null_mut(), &mut size) } == CL_SUCCESS)
+            .then_some(size)
+    }
+
+    /// A value that is text; empty if the driver refuses the query.
+    pub fn text(self, query: Query, object: Handle, name: cl_uint) -> String {
+        let mut bytes = vec![0u8; self.size(query, object, name).unwrap_or(0)];
+        if !bytes.is_empty() {
+            // SAFETY: the driver writes at most the size given.
+            unsafe {
+                query(self.0, object, name, bytes.len(), bytes.as_mut_ptr().cast(), std::ptr::null_mut())
+            };
+        }
+        String::from_utf8_lossy(&bytes).trim_end_matches('\0').trim().into()
+    }
+
+    /// `CL_COMPLETE`, a later state's greater number, or the error of a failed command.
+    #[inline]
+    pub fn status(self, event: Handle) -> cl_int {
+        self.get(Way::clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS).unwrap_or(CL_INVALID_EVENT)
+    }
+
+    /// The queue of an event; `None` for a user event.
+    pub fn queue_of(self, event: Handle) -> Option<Handle> {
+        self.get(Way::clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE).filter(|queue: &Handle| !queue.is_null())
+    }
+
+    /// A complete command's queued, submit, start and end times; 0 for any that the driver lacks.
+    #[inline]
+    pub fn stamps(self, event: Handle) -> [u64; 4] {
+        [
+            CL_PROFILING_COMMAND_QUEUED,
+            CL_PROFILING_COMMAND_SUBMIT,
+            CL_PROFILING_COMMAND_START,
+            CL_PROFILING_COMMAND_END,
+        ]
+        .map(|name| self.get(Way::clGetEventProfilingInfo, event, name).unwrap_or(0))
+    }
+
+    pub fn retain(self, event: Handle) -> bool {
+        // SAFETY: the event is alive.
+        unsafe { self.0.clRetainEvent(event) == CL_SUCCESS }
+    }
+
+    pub fn release(self, event: Handle) {
+        // SAFETY: we hold a reference, and use it no more.
+        unsafe { self.0.clReleaseEvent(event) };
+    }
+
+    /// The device's clock. Only for a platform of OpenCL 2.1 or later: older ones may hang.
+    pub fn device_time(self, device: Handle) -> Option<u64> {
+        let (mut device_ns, mut host_ns) = (0, 0);
+        // SAFETY: the pointers are to locals.
+        (unsafe { self.0.clGetDeviceAndHostTimer(device, &mut device_ns, &mut host_ns) } == CL_SUCCESS)
+            .then_some(device_ns)
+    }
+}

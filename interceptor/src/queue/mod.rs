@@ -1,0 +1,163 @@
+//! The program's queues, and the commands in them whose timestamps we have yet to collect.
+
+mod pending;
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use clscope_core::recording::format::{field, record};
+use foldhash::HashMap;
+use opencl_sys::*;
+
+use self::pending::Pending;
+pub use self::pending::{Command, Effort};
+use crate::driver::{Driver, Handle};
+use crate::lock;
+use crate::thread::Thread;
+use crate::way::Way;
+
+/// What the program asked for, of a queue on which we turned profiling on.
+#[derive(Clone)]
+pub enum Asked {
+    /// A bit field, to `clCreateCommandQueue`.
+    Bits,
+    /// This list with its terminator, or no list.
+    List(Vec<cl_queue_properties>),
+}
+
+/// Stands for a handle, and so for each of the queues that the driver gives it to in turn. It outlives
+/// the program's last reference, since events can still be asked about their queue.
+#[repr(align(128))]
+pub struct Queue {
+    handle: usize,
+    pub pending: Pending,
+    /// `None` unless the queue's profiling is to be hidden.
+    pub asked: Mutex<Option<Asked>>,
+    /// Whether a pending command may wait for one in another queue.
+    pub linked: AtomicBool,
+}
+
+/// The queues that a thread used last, so that it finds them without a shared lock.
+#[derive(Default)]
+pub struct QueueCache([Cell<Option<&'static Queue>>; 32]);
+
+#[derive(Default)]
+pub struct Queues {
+    known: RwLock<HashMap<usize, &'static Queue>>,
+    /// The queues that may have pending commands.
+    busy: Mutex<Vec<&'static Queue>>,
+    /// Whether any queue's profiling has ever been hidden.
+    pub hiding: AtomicBool,
+}
+
+impl Queues {
+    /// The queue with this handle, if we have seen it. Does not touch the handle.
+    #[inline]
+    pub fn find(&self, thread: &Thread, handle: Handle) -> Option<&'static Queue> {
+        let slot = &thread.queues.0[((handle as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize];
+        if slot.get().is_none_or(|queue| queue.handle != handle as usize) {
+            slot.set(
+                self.known.read().unwrap_or_else(PoisonError::into_inner).get(&(handle as usize)).copied(),
+            );
+        }
+        slot.get()
+    }
+
+    /// Records that the handle now stands for a new queue.
+    pub fn add(
+        &self,
+        thread: &Thread,
+        driver: Driver,
+        handle: Handle,
+        asked: Option<Asked>,
+    ) -> &'static Queue {
+        let device = driver.get(Way::clGetCommandQueueInfo, handle, CL_QUEUE_DEVICE).unwrap_or_default();
+        let device = thread.session.devices.get(thread, driver, device);
+        let properties: u64 =
+            driver.get(Way::clGetCommandQueueInfo, handle, CL_QUEUE_PROPERTIES).unwrap_or(0);
+        let in_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        thread.fact(record::QUEUE, |body| {
+            body.number(field::QUEUE, handle as u64).number(field::DEVICE, device.serial);
+            body.flag(field::OUT_OF_ORDER, !in_order)
+        });
+        device.read_timer(thread);
+        self.hiding.fetch_or(asked.is_some(), Relaxed);
+        let new = || {
+            let pending = Pending::new(device);
+            &*Box::leak(Box::new(Queue {
+                handle: handle as usize,
+                pending,
+                asked: None.into(),
+                linked: false.into(),
+            }))
+        };
+        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
+        let queue = *known.entry(handle as usize).or_insert_with(new);
+        queue.pending.reset(device, in_order);
+        *lock(&queue.asked) = asked;
+        queue
+    }
+
+    /// Takes over a reference to a new command's event.
+    #[inline]
+    pub fn push(&self, thread: &Thread, queue: &'static Queue, command: Command) {
+        let pushed = queue.pending.push(command);
+        if pushed.first {
+            lock(&self.busy).push(queue);
+        }
+        if pushed.backlog {
+            queue.pending.collect(thread, Effort::Quick);
+        }
+    }
+
+    /// Collects what a wait of the program for this queue, or one event of it, may have covered.
+    pub fn collect_after_wait(&self, thread: &Thread, queue: &Queue, event: Option<Handle>) {
+        let linked = queue.linked.load(Relaxed);
+        if queue.pending.collect(thread, Effort::Quick) {
+            queue.linked.store(false, Relaxed);
+        } else if let Some(event) = event {
+            queue.pending.collect_event(thread, event);
+        }
+        if linked {
+            self.collect_all(thread);
+        }
+    }
+
+    pub fn collect_all(&self, thread: &Thread) {
+        self.snapshot().iter().for_each(|queue| _ = queue.pending.collect(thread, Effort::Quick));
+    }
+
+    /// Gives up our references to all finished commands, also those that another thread is collecting.
+    pub fn settle(&self, thread: &Thread) {
+        let deadline = Instant::now() + Duration::from_millis(250);
+        for queue in self.snapshot() {
+            queue.pending.collect(thread, Effort::Thorough);
+            while queue.pending.is_being_collected() && Instant::now() < deadline {
+                std::thread::yield_now();
+            }
+        }
+    }
+
+    /// One round of the background thread. Says whether commands that it can collect are still running.
+    pub fn collect_in_background(&self, thread: &Thread) -> bool {
+        let (mut timed, mut running) = (Vec::new(), false);
+        for queue in self.snapshot() {
+            let device = queue.pending.device();
+            if device.thread_safe {
+                if !timed.contains(&device.serial) {
+                    timed.push(device.serial);
+                    device.read_timer(thread);
+                }
+                running |= !queue.pending.collect(thread, Effort::Thorough);
+            }
+        }
+        lock(&self.busy).retain(|queue| !queue.pending.retire_if_idle());
+        running
+    }
+
+    fn snapshot(&self) -> Vec<&'static Queue> {
+        lock(&self.busy).clone()
+    }
+}

@@ -1,0 +1,42 @@
+//! Extension functions, whose addresses bypass the loader.
+
+use std::ffi::{CStr, c_char};
+
+use super::Forward;
+use crate::attach;
+use crate::call::Call;
+use crate::driver::Handle;
+use crate::table::Function;
+use crate::way::{Address, Owner, Way};
+
+/// `clGetExtensionFunctionAddress`, with or without a platform: hands out our hook for the function.
+///
+/// # Safety
+/// `name` is the call's argument.
+pub unsafe fn extension(
+    call: &mut Call,
+    forward: impl Forward<(), Address>,
+    platform: Handle,
+    name: *const c_char,
+) -> Address {
+    let found = forward(call, ());
+    call.record();
+    if found.is_null() || name.is_null() || attach::is_ours(found) {
+        return found;
+    }
+    // SAFETY: the driver has found a function of that name.
+    let name = unsafe { CStr::from_ptr(name) };
+    let hook = || {
+        // Without a platform, the answer depends only on the loader.
+        let owner =
+            if platform.is_null() { std::ptr::from_ref(call.way).cast_mut().cast() } else { platform };
+        let hook = Function::named(name)
+            .and_then(|function| Some(Way::of(Owner::Platform(owner, call.way))?.route(function, found)));
+        if hook.is_none() {
+            call.thread
+                .note(&format!("calls of the extension function {} are not traced", name.to_string_lossy()));
+        }
+        hook
+    };
+    call.thread.own(hook).flatten().unwrap_or(found)
+}

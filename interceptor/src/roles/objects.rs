@@ -1,0 +1,217 @@
+//! Calls that make or change objects which the trace has to know.
+
+use std::sync::Mutex;
+
+use clscope_core::key;
+use clscope_core::recording::format::field::{self, Body};
+use clscope_core::recording::format::record;
+use foldhash::HashMap;
+use opencl_sys::*;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Array, Forward};
+use crate::call::Call;
+use crate::driver::Handle;
+use crate::lock;
+use crate::way::Way;
+
+/// Beyond this many launches, a command buffer's list gains only kernels that it does not have yet.
+const LISTED_LAUNCHES: usize = 64;
+
+/// What is known of programs and command buffers, by handle.
+#[derive(Default)]
+pub struct Catalog {
+    programs: Mutex<HashMap<usize, Program>>,
+    buffers: Mutex<HashMap<usize, CommandBuffer>>,
+}
+
+/// Hashes of a program's source, and of that with its last build options.
+#[derive(Clone, Copy, Default)]
+struct Program {
+    source: u64,
+    built: u64,
+}
+
+#[derive(Clone, Default)]
+struct CommandBuffer {
+    queue: usize,
+    kernels: Vec<String>,
+}
+
+impl Catalog {
+    /// The first queue that a command buffer was made for; null if we did not see that.
+    pub fn queue_of(&self, buffer: Handle) -> Handle {
+        lock(&self.buffers).get(&(buffer as usize)).map_or(0, |buffer| buffer.queue) as Handle
+    }
+
+    fn program(&self, program: Handle) -> Program {
+        lock(&self.programs).get(&(program as usize)).copied().unwrap_or_default()
+    }
+}
+
+/// Kept to 48 bits, so that it is exact wherever JSON numbers are doubles.
+fn hash(seed: u64, bytes: &[u8]) -> u64 {
+    xxh3_64_with_seed(bytes, seed) >> 16
+}
+
+/// A call of which `describe`, given its result, says more if it succeeds.
+pub fn described<R: Copy>(
+    call: &mut Call,
+    forward: impl Forward<(), R>,
+    describe: impl FnOnce(&mut Details<'_>, R),
+) -> R {
+    let result = forward(call, ());
+    if call.error != CL_SUCCESS {
+        call.record();
+        return result;
+    }
+    call.thread.own(|| {
+        call.record_with(|body| {
+            describe(&mut Details { call, body }, result);
+            body
+        });
+    });
+    result
+}
+
+/// A call that fills `objects` and may be asked how many it made.
+pub fn created(
+    call: &mut Call,
+    wanted: *mut cl_uint,
+    forward: impl Forward<*mut cl_uint, cl_int>,
+    objects: Array<Handle>,
+    describe: impl FnOnce(&mut Details<'_>, &[Handle]),
+) -> cl_int {
+    let mut count = 0;
+    // Without a place for the objects, a missing place for the count may be an error that must show.
+    let place = if wanted.is_null() && !objects.is_null() { &raw mut count } else { wanted };
+    described(
+        call,
+        |call: &mut Call, ()| forward(call, place),
+        |details, _| {
+            // SAFETY: the driver has just written there.
+            let count = unsafe { place.as_ref() }.map_or(0, |&count| count as usize);
+            describe(details, objects.get().get(..count).unwrap_or_default());
+        },
+    )
+}
+
+/// The record of a call that succeeded.
+pub struct Details<'a> {
+    call: &'a Call,
+    body: &'a mut Body,
+}
+
+impl Details<'_> {
+    fn catalog(&self) -> &'static Catalog {
+        &self.call.thread.session.catalog
+    }
+
+    /// The call retains or releases memory, or makes an object that shares another's.
+    pub fn object(&mut self, object: Handle) {
+        self.body.number(key::OBJECT, object as u64);
+    }
+
+    pub fn allocated(&mut self, object: Handle, bytes: usize) {
+        if !object.is_null() {
+            self.body.number(key::OBJECT, object as u64).number(key::BYTES, bytes as u64);
+        }
+    }
+
+    /// The call makes an image or a pipe, whose size the driver knows.
+    pub fn allocated_object(&mut self, object: Handle) {
+        self.allocated(
+            object,
+            self.call.driver().get(Way::clGetMemObjectInfo, object, CL_MEM_SIZE).unwrap_or(0),
+        );
+    }
+
+    pub fn queue(&mut self, queue: Handle) {
+        self.body.number(field::QUEUE, queue as u64);
+    }
+
+    /// The call makes later commands of a queue wait for these events.
+    pub fn queue_waits(&mut self, queue: Handle, events: &[Handle]) {
+        self.body.list(field::EVENTS, events.iter().map(|&event| event as u64));
+        self.queue(queue);
+    }
+
+    /// The call makes an event that belongs to no command.
+    pub fn event(&mut self, event: Handle) {
+        self.body.number(field::EVENT, event as u64);
+    }
+
+    pub fn signal(&mut self, event: Handle) {
+        self.body.number(field::SIGNAL, event as u64);
+    }
+
+    pub fn sub_devices(&mut self, devices: &[Handle]) {
+        self.call.thread.session.devices.forget(devices);
+    }
+
+    /// The call makes a program from these pieces of source, binaries or names.
+    pub fn program<'p>(&mut self, program: Handle, pieces: impl IntoIterator<Item = &'p [u8]>) {
+        let source = pieces.into_iter().fold(0, hash);
+        lock(&self.catalog().programs).insert(program as usize, Program { source, built: source });
+    }
+
+    pub fn build(&mut self, program: Handle, options: &[u8]) {
+        let source = self.catalog().program(program).source;
+        self.built(program, Program { source, built: hash(source, options) });
+    }
+
+    pub fn link(&mut self, program: Handle, inputs: &[Handle], options: &[u8]) {
+        let source = inputs
+            .iter()
+            .fold(0, |seed, &input| hash(seed, &self.catalog().program(input).built.to_le_bytes()));
+        self.built(program, Program { source, built: hash(source, options) });
+    }
+
+    fn built(&mut self, handle: Handle, program: Program) {
+        lock(&self.catalog().programs).insert(handle as usize, program);
+        self.body.number(key::PROGRAM, program.built);
+    }
+
+    pub fn kernels(&mut self, kernels: &[Handle]) {
+        let driver = self.call.driver();
+        for &kernel in kernels {
+            let name = driver.text(Way::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+            let program = self
+                .catalog()
+                .program(driver.get(Way::clGetKernelInfo, kernel, CL_KERNEL_PROGRAM).unwrap_or_default());
+            self.call.thread.fact(record::KERNEL, |body| {
+                body.number(field::KERNEL, kernel as u64)
+                    .text(field::NAME, &name)
+                    .number(key::PROGRAM, program.built)
+            });
+        }
+    }
+
+    /// The call makes a command buffer, which is empty or a finished copy of `original`.
+    pub fn command_buffer(&mut self, buffer: Handle, queues: &[Handle], original: Option<Handle>) {
+        let mut buffers = lock(&self.catalog().buffers);
+        let mut new =
+            original.and_then(|original| buffers.get(&(original as usize))).cloned().unwrap_or_default();
+        new.queue = queues.first().map_or(new.queue, |&queue| queue as usize);
+        buffers.insert(buffer as usize, new);
+        drop(buffers);
+        self.finalized(buffer);
+    }
+
+    pub fn recorded_launch(&mut self, buffer: Handle, kernel: Handle) {
+        let name = self.call.driver().text(Way::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+        let mut buffers = lock(&self.catalog().buffers);
+        let kernels = &mut buffers.entry(buffer as usize).or_default().kernels;
+        if kernels.len() < LISTED_LAUNCHES || !kernels.contains(&name) {
+            kernels.push(name);
+        }
+    }
+
+    pub fn finalized(&mut self, buffer: Handle) {
+        let kernels =
+            lock(&self.catalog().buffers).get(&(buffer as usize)).map(|buffer| buffer.kernels.join(", "));
+        self.call.thread.fact(record::KERNEL, |body| {
+            body.number(field::KERNEL, buffer as u64).text(key::KERNELS, &kernels.unwrap_or_default())
+        });
+    }
+}

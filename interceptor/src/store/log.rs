@@ -1,0 +1,242 @@
+//! This process's part of the recording: its streams, and the frames that carry them.
+
+use std::io::{self, IoSlice};
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use bytemuck::cast_slice;
+use clscope_core::key;
+use clscope_core::recording::format::field::Body;
+use clscope_core::recording::format::frame::{self, Sync, slab};
+
+use super::descriptor::Descriptor;
+use crate::{clock, lock};
+
+/// A sync follows this many full slabs at most, which bounds what the reader must buffer.
+const SLABS_PER_SYNC: u32 = 16;
+
+type Slab = [AtomicU64; slab::WORDS];
+
+/// A run of records, appended to by one thread at a time.
+#[derive(Clone, Copy)]
+pub struct Stream {
+    number: usize,
+    slab: &'static Slab,
+}
+
+impl Stream {
+    /// Appends a record, if the slab has room.
+    #[inline]
+    pub fn try_append(self, words: &[u64]) -> bool {
+        let end = self.slab[slab::END].load(Relaxed);
+        let first = slab::DATA + (end - self.slab[slab::BASE].load(Relaxed)) as usize;
+        let Some(room) = self.slab.get(first..first + words.len()) else { return false };
+        room.iter().zip(words).for_each(|(slot, &word)| slot.store(word, Relaxed));
+        self.slab[slab::END].store(end + words.len() as u64, Release);
+        true
+    }
+
+    /// Shows which call the thread is in, for the case that it never returns.
+    #[inline]
+    pub fn open_call(self, op: u16, tick: u64) {
+        self.slab[slab::CALL_TICK].store(tick, Relaxed);
+        self.slab[slab::CALL].store(op.into(), Release);
+    }
+
+    #[inline]
+    pub fn close_call(self) {
+        self.slab[slab::CALL].store(0, Release);
+    }
+
+    /// Puts private memory where the slab was, for a forked child that is in the middle of a call.
+    pub fn detach(self) {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: without `MAP_FIXED` the address is only a wish, granted where the child has a hole.
+        unsafe {
+            let lead = self.slab.as_ptr().addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let pages = self.slab.as_ptr().wrapping_byte_sub(lead).cast_mut().cast();
+            libc::mmap(pages, lead + size_of::<Slab>(), access, kind, -1, 0);
+        }
+    }
+}
+
+#[derive(Default)]
+struct Progress {
+    /// Each stream, and the position up to which it is in frames of data.
+    streams: Vec<(Stream, u64)>,
+    slabs_since_sync: u32,
+    collected_tick: u64,
+    /// How many syncs in a row had nothing to say.
+    idle_syncs: u32,
+}
+
+pub struct Log {
+    process: u64,
+    file: Descriptor,
+    progress: Mutex<Progress>,
+    stopped: AtomicBool,
+    /// The slab that counts this process's losses.
+    pub first: Stream,
+}
+
+impl Log {
+    /// Joins the recording as a new process with these fields.
+    pub fn begin(path: &'static Path, fields: &Body) -> io::Result<Self> {
+        let now_ns = clock::now_ns(libc::CLOCK_MONOTONIC);
+        let process = xxhash_rust::xxh3::xxh3_64_with_seed(cast_slice(&fields.0), now_ns) >> 2;
+        let file = Descriptor::open(path, process)?;
+        if file.verified()?.1 == 0 {
+            let mut origin = Body::default();
+            origin
+                .number(key::MONOTONIC_NS, now_ns)
+                .number(key::UNIX_NS, clock::now_ns(libc::CLOCK_REALTIME));
+            write(&file, frame::START, process, &origin.0, &[])?;
+        }
+        write(&file, frame::BEGIN, process, &fields.0, &[])?;
+        let first = new_stream(&file, process, 0)?;
+        let progress =
+            Progress { streams: vec![(first, 0)], collected_tick: clock::tick(), ..Progress::default() };
+        let log = Self { process, file, progress: progress.into(), stopped: false.into(), first };
+        // Two syncs give the reader the rate of the ticks, however soon the process dies.
+        (0..2).for_each(|_| log.sync(None, true));
+        Ok(log)
+    }
+
+    /// A further stream. If the disk is full, it is one that keeps nothing.
+    pub fn add_stream(&self) -> Stream {
+        let mut progress = lock(&self.progress);
+        let number = progress.streams.len();
+        let added = self.attempt(|| new_stream(&self.file, self.process, number));
+        progress.streams.extend(added.map(|stream| (stream, 0)));
+        added.unwrap_or_else(|| {
+            let slab = Box::leak(Box::new([const { AtomicU64::new(0) }; slab::WORDS]));
+            slab[slab::END].store(slab::WORDS as u64, Relaxed);
+            Stream { number, slab }
+        })
+    }
+
+    /// Empties a stream's slab and appends a record that did not fit. Counts the record if it is lost.
+    #[cold]
+    pub fn append_after_flush(&self, stream: Stream, words: &[u64]) -> bool {
+        let kept = !self.stopped.load(Relaxed) && words.len() < frame::MAX_WORDS - 2 && {
+            let mut progress = lock(&self.progress);
+            let kept = self.attempt(|| self.flush_and_append(&mut progress, stream, words)).is_some();
+            progress.slabs_since_sync += 1;
+            if progress.slabs_since_sync >= SLABS_PER_SYNC {
+                self.attempt(|| self.write_sync(&mut progress, true));
+            }
+            kept
+        };
+        if !kept {
+            self.count_loss();
+        }
+        kept
+    }
+
+    pub fn count_loss(&self) {
+        self.first.slab[slab::LOST].fetch_add(1, Relaxed);
+    }
+
+    /// Writes out every stream and a sync. Returns after doing nothing if the process has long been idle.
+    pub fn sync(&self, collected_tick: Option<u64>, busy: bool) {
+        let mut progress = lock(&self.progress);
+        progress.collected_tick = collected_tick.unwrap_or(progress.collected_tick);
+        self.attempt(|| self.write_sync(&mut progress, busy));
+    }
+
+    /// Whether the reader has been told not to expect more syncs.
+    pub fn is_quiet(&self) -> bool {
+        self.stopped.load(Relaxed) || lock(&self.progress).idle_syncs >= Self::QUIET_AFTER
+    }
+
+    /// Gives up the parent's recording, in a forked child.
+    pub fn disown(&self) {
+        self.stopped.store(true, Relaxed);
+        self.file.close_inherited();
+        self.first.detach();
+    }
+
+    /// Enough idle syncs for the reader to have released the last events.
+    const QUIET_AFTER: u32 = 3;
+
+    fn flush_and_append(&self, progress: &mut Progress, stream: Stream, words: &[u64]) -> io::Result<()> {
+        let flushed = &mut progress.streams[stream.number].1;
+        self.flush(stream, flushed)?;
+        stream.slab[slab::BASE].store(*flushed, Release);
+        if !stream.try_append(words) {
+            write(
+                &self.file,
+                frame::DATA,
+                self.process,
+                &[stream.number as u64, *flushed],
+                cast_slice(words),
+            )?;
+            *flushed += words.len() as u64;
+            stream.slab[slab::BASE].store(*flushed, Release);
+            stream.slab[slab::END].store(*flushed, Release);
+        }
+        Ok(())
+    }
+
+    /// Writes what a stream has gained since `flushed`, and says whether there was anything.
+    fn flush(&self, stream: Stream, flushed: &mut u64) -> io::Result<bool> {
+        let (end, base) = (stream.slab[slab::END].load(Acquire), stream.slab[slab::BASE].load(Relaxed));
+        let fresh = &stream.slab[slab::DATA..][(*flushed - base) as usize..(end - base) as usize];
+        if !fresh.is_empty() {
+            // SAFETY: the owner changes these words only after it has emptied the slab, under our lock.
+            let bytes = unsafe { std::slice::from_raw_parts(fresh.as_ptr().cast(), size_of_val(fresh)) };
+            write(&self.file, frame::DATA, self.process, &[stream.number as u64, *flushed], bytes)?;
+            *flushed = end;
+        }
+        Ok(!fresh.is_empty())
+    }
+
+    fn write_sync(&self, progress: &mut Progress, mut busy: bool) -> io::Result<()> {
+        let (tick, monotonic_ns) = clock::pair();
+        let mut oldest_call_tick = u64::MAX;
+        busy |= std::mem::take(&mut progress.slabs_since_sync) > 0;
+        for (stream, flushed) in &mut progress.streams {
+            // A call is appended before it is closed, so in this order none is missed.
+            if stream.slab[slab::CALL].load(Acquire) != 0 {
+                oldest_call_tick = oldest_call_tick.min(stream.slab[slab::CALL_TICK].load(Relaxed));
+            }
+            busy |= self.flush(*stream, flushed)?;
+        }
+        busy |= oldest_call_tick != u64::MAX;
+        progress.idle_syncs = if busy { 0 } else { progress.idle_syncs.saturating_add(1) };
+        if progress.idle_syncs > Self::QUIET_AFTER {
+            return Ok(());
+        }
+        let quiet = (progress.idle_syncs == Self::QUIET_AFTER).into();
+        let sync =
+            Sync { tick, monotonic_ns, collected_tick: progress.collected_tick, oldest_call_tick, quiet };
+        write(&self.file, frame::SYNC, self.process, cast_slice(&[sync]), &[])
+    }
+
+    /// Writes, unless an earlier write has failed. The slabs keep what they hold, and the reason.
+    fn attempt<T>(&self, work: impl FnOnce() -> io::Result<T>) -> Option<T> {
+        if self.stopped.load(Relaxed) {
+            return None;
+        }
+        let stop = |error: &io::Error| {
+            self.stopped.store(true, Relaxed);
+            self.first.slab[slab::ERRNO].store(error.raw_os_error().unwrap_or(libc::EIO) as u64, Relaxed);
+        };
+        work().inspect_err(stop).ok()
+    }
+}
+
+/// Appends a frame whose payload is `words` and then `rest`.
+fn write(file: &Descriptor, kind: u16, process: u64, words: &[u64], rest: &[u8]) -> io::Result<()> {
+    let (head, seal) = frame::wrap(kind, process, words.len() + rest.len() / 8);
+    file.append(&[cast_slice(&head), cast_slice(words), rest, &seal.to_le_bytes()].map(IoSlice::new))
+}
+
+/// Writing the zeroes reserves the disk space, so that a store to the mapping cannot fail.
+fn new_stream(file: &Descriptor, process: u64, number: usize) -> io::Result<Stream> {
+    write(file, frame::SLAB, process, &vec![0; slab::WORDS], &[])?;
+    let slab = file.map_appended(slab::WORDS, 1)?.try_into().map_err(io::Error::other)?;
+    Ok(Stream { number, slab })
+}
