@@ -13,6 +13,8 @@ use tempfile::TempPath;
 pub struct Files {
     /// Whether standard output belongs to a traced program or carries a trace.
     pub stdout_taken: bool,
+    /// Whether someone may be reading a file while it is written.
+    pub live: bool,
     drafts: Vec<Draft>,
 }
 
@@ -61,6 +63,7 @@ impl Files {
 
 impl Host for Files {
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
+        self.live |= matches!(sink, Sink::Live(_));
         let (name, file) = match sink {
             Sink::File("-") | Sink::Live("-") if self.stdout_taken => {
                 return Err(Error::new("standard output is taken; name a file in place of `-`"));

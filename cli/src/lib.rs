@@ -10,6 +10,7 @@ mod load;
 mod pipeline;
 mod plugins;
 mod progress;
+mod record;
 mod report;
 mod reshape;
 mod scaffold;
@@ -29,17 +30,21 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Record(record::Record),
     Reshape(reshape::Reshape),
     Report(report::Report),
     Diff(diff::Diff),
     Check(check::Check),
     Plugins(plugins::Plugins),
+    Env(record::Env),
     Completions(completions::Completions),
 }
 
 /// Runs the command that this process's arguments give. A failure of clscope's own is status 2.
 pub fn main() -> ExitCode {
     let result = match Arguments::parse().command {
+        Command::Record(command) => command.run(),
+        Command::Env(command) => command.run(),
         Command::Reshape(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Diff(command) => command.run(),

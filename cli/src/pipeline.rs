@@ -1,5 +1,6 @@
 //! The flags that make up a pipeline.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -34,6 +35,21 @@ pub struct PipelineFlags {
 }
 
 impl PipelineFlags {
+    /// The flags as they would be typed.
+    pub fn words(&self) -> Vec<OsString> {
+        let switches = [
+            ("--kernels-only", self.kernels_only),
+            ("--no-calls", self.no_calls),
+            ("--collapse-devices", self.collapse_devices),
+            ("--collapse-threads", self.collapse_threads),
+            ("--collapse", self.collapse),
+        ];
+        (self.config.iter().flat_map(|file| ["-c".into(), file.into()]))
+            .chain(switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.into()))
+            .chain(self.plugin.iter().flat_map(|plugin| ["--plugin".into(), plugin.into()]))
+            .collect()
+    }
+
     /// Whether the user chose plugins, which may write something by themselves.
     pub fn names_plugins(&self) -> bool {
         self.config.is_some() || !self.plugin.is_empty()

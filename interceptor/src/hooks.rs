@@ -54,7 +54,9 @@ impl ErrorSlot {
             return 0;
         }
         // SAFETY: the driver would have written there too.
-        unsafe { wanted.as_mut() }.map(|wanted| *wanted = self.0);
+        if let Some(wanted) = unsafe { wanted.as_mut() } {
+            *wanted = self.0;
+        }
         self.0
     }
 }

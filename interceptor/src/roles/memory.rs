@@ -19,7 +19,7 @@ impl<T> Array<T> {
         Self(std::ptr::null(), 0)
     }
 
-    pub fn is_null(self) -> bool {
+    pub fn is_null(&self) -> bool {
         self.0.is_null()
     }
 
@@ -88,7 +88,9 @@ impl Answer {
             if !self.value.is_null() {
                 self.value.cast::<u8>().copy_from(bytes.as_ptr(), bytes.len());
             }
-            self.size_ret.as_mut().map(|size| *size = bytes.len());
+            if let Some(size) = self.size_ret.as_mut() {
+                *size = bytes.len();
+            }
         }
         CL_SUCCESS
     }

@@ -4,7 +4,9 @@ mod chrome;
 mod json;
 mod merge;
 
-use clscope_core::{Batch, Context, Input, Result, Source};
+use std::io::Read;
+
+use clscope_core::{Batch, Context, Error, Input, Result, Source, recording};
 
 /// The reader for this input, chosen by its first bytes. Errors start with `name`.
 pub fn open(name: &str, input: Box<dyn Input>) -> Result<Box<dyn Source>> {
@@ -23,12 +25,18 @@ pub fn merge(mut inputs: Vec<(String, Box<dyn Input>)>) -> Result<Box<dyn Source
 }
 
 /// How many times an input that starts with these bytes is read through, for a progress bar.
-pub fn passes(_head: &[u8]) -> u64 {
-    2
+pub fn passes(head: &[u8]) -> u64 {
+    if recording::is_recording(head) { 1 } else { 2 }
 }
 
 /// A reader that gives about `piece` events at a time, and keeps its buffers in proportion.
-fn open_in_pieces(name: &str, input: Box<dyn Input>, piece: usize) -> Result<Box<dyn Source>> {
+fn open_in_pieces(name: &str, mut input: Box<dyn Input>, piece: usize) -> Result<Box<dyn Source>> {
+    let mut head = Vec::new();
+    let peeked = input.by_ref().take(8).read_to_end(&mut head).and_then(|_| input.rewind());
+    peeked.map_err(|error| Error::from(error).at(name))?;
+    if recording::is_recording(&head) {
+        return Ok(Box::new(recording::Reader::new(name, input)));
+    }
     let source = chrome::Reader::new(name, input, piece).map_err(|error| error.at(name))?;
     Ok(Box::new(Named { name: name.into(), source }))
 }

@@ -1,0 +1,33 @@
+//! Builds the interceptor, so that the binary can carry it.
+
+use std::env::{var, var_os};
+use std::error::Error;
+use std::hash::{DefaultHasher, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let workspace = PathBuf::from(var("CARGO_MANIFEST_DIR")?).join("..");
+    for input in ["interceptor", "core/src", "core/Cargo.toml", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed=../{input}");
+    }
+    // The outer build holds the lock on its own target folder. Beside OUT_DIR's parent, the result is
+    // shared by every configuration of this crate.
+    let target_dir = PathBuf::from(var("OUT_DIR")?).join("../../clscope-interceptor");
+    let target = var("TARGET")?;
+    let status = Command::new(var_os("CARGO").unwrap_or("cargo".into()))
+        .args(["build", "--locked", "--profile", "interceptor", "--package", "clscope-interceptor"])
+        .args(["--target", &target, "--target-dir"])
+        .arg(&target_dir)
+        .current_dir(workspace)
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()?;
+    if !status.success() {
+        return Err("the interceptor did not build".into());
+    }
+    let library = std::fs::read(target_dir.join(target).join("interceptor/libclscope_interceptor.so"))?;
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&library);
+    println!("cargo::rustc-env=INTERCEPTOR_HASH={:016x}", hasher.finish());
+    Ok(std::fs::write(PathBuf::from(var("OUT_DIR")?).join("interceptor.so"), library)?)
+}

@@ -1,0 +1,148 @@
+//! `clscope record`.
+
+pub mod attach;
+mod env;
+mod follow;
+mod program;
+mod recording;
+mod signals;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use clscope_core::{Entry, Error, Host, Pipeline, Registry, Result, Sink};
+
+pub use self::env::Env;
+use self::program::Program;
+use self::recording::Recording;
+use crate::files::Files;
+use crate::pipeline::PipelineFlags;
+use crate::say;
+
+const DEFAULT_OUTPUT: &str = "clscope.json";
+
+/// Run a program and write a trace of its OpenCL work
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  clscope record --collapse -o trace.json -- ./app --size 1024")]
+pub struct Record {
+    /// Where the trace goes; its ending picks the format [default: clscope.json]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<String>,
+    /// Also save the raw recording, which `reshape` and `report` read
+    #[arg(long, value_name = "FILE")]
+    keep_recording: Option<String>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    program: Vec<OsString>,
+    #[command(flatten)]
+    pipeline: PipelineFlags,
+}
+
+impl Record {
+    pub fn run(self) -> Result<ExitCode> {
+        let registry = clscope_plugins::registry();
+        let (mut pipeline, output) = with_writer(&self.pipeline, self.output, &registry)?;
+        pipeline.entries.push(Entry::named("summary"));
+        let mut reshape = self.pipeline.words();
+        reshape.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
+        Launch { pipeline, program: self.program, keep_recording: self.keep_recording, reshape }
+            .run(&registry)
+    }
+}
+
+/// The pipeline that the flags give, and the output that overrides its writer or stands in for one.
+fn with_writer(
+    flags: &PipelineFlags,
+    output: Option<String>,
+    registry: &Registry,
+) -> Result<(Pipeline, Option<String>)> {
+    let mut pipeline = flags.pipeline(None, registry)?;
+    let output = output.or_else(|| pipeline.first_writer(registry).is_none().then(|| DEFAULT_OUTPUT.into()));
+    output.as_ref().map(|output| pipeline.write_to(output, registry)).transpose()?;
+    Ok((pipeline, output))
+}
+
+/// One run of a program under a pipeline.
+pub struct Launch {
+    pub pipeline: Pipeline,
+    /// The program and its arguments; not empty.
+    pub program: Vec<OsString>,
+    /// Where to save the recording.
+    pub keep_recording: Option<String>,
+    /// The arguments with which `reshape` does the same to the recording.
+    pub reshape: Vec<OsString>,
+}
+
+impl Launch {
+    /// Fails only before the program starts. From then on it ends as the program does.
+    pub fn run(self, registry: &Registry) -> Result<ExitCode> {
+        let mut files = Files::default();
+        files.stdout_taken = true;
+        let bus = self.pipeline.build(registry, &mut files)?;
+        let copy = self.keep_recording.as_deref().map(|name| files.open(Sink::File(name))).transpose()?;
+        let mut recording = Recording::create()
+            .map_err(|error| Error::from(error).at("cannot start a recording in TMPDIR"))?;
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]).envs(attach::environment(&recording.path, bus.needs())?);
+
+        // If we are killed, this line is how the user finds the recording.
+        say(format_args!("recording to {}", recording.path.display()));
+        let program = match Program::start(command) {
+            Ok(program) => program,
+            Err(error) => {
+                say(format_args!("cannot run {}: {error}", self.program[0].display()));
+                return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
+            }
+        };
+        let finished = follow::follow(bus, &mut recording, &program, files.live).and_then(|followed| {
+            copy.map(|mut copy| io::copy(&mut File::open(&recording.path)?, &mut copy)).transpose()?;
+            Ok((followed, files.commit()?))
+        });
+        match finished {
+            Ok((followed, written)) => {
+                followed.notes.iter().for_each(say);
+                announce(&written);
+                if followed.survivors > 0 {
+                    say(format_args!("traced processes that are still running: {}", followed.survivors));
+                    say(format_args!(
+                        "for their whole trace, run later: {}",
+                        self.finishing_command(&recording.keep())
+                    ));
+                } else {
+                    drop(recording);
+                }
+            }
+            Err(error) => {
+                say(error);
+                let command = self.finishing_command(&recording.keep());
+                say(format_args!(
+                    "no trace was written, but the recording is kept; to finish the job, run: {command}"
+                ));
+            }
+        }
+        Ok(signals::exit_like(program.wait()))
+    }
+
+    fn finishing_command(&self, recording: &Path) -> String {
+        let words: Vec<_> = self.reshape.iter().map(|word| quoted(word)).collect();
+        format!("clscope reshape {} {}", quoted(recording.as_os_str()), words.join(" "))
+    }
+}
+
+fn announce(written: &[String]) {
+    for file in written {
+        let viewable = [".json", ".json.gz", ".pftrace"].iter().any(|ending| file.ends_with(ending));
+        say(format_args!(
+            "wrote {file}{}",
+            if viewable { "; open it at https://ui.perfetto.dev" } else { "" }
+        ));
+    }
+}
+
+/// A word as a shell reads it back.
+fn quoted(word: &OsStr) -> String {
+    shell_words::quote(&word.to_string_lossy()).into_owned()
+}

@@ -1,0 +1,93 @@
+//! The launcher's side of a recording: it opens the file, and says when each process has gone.
+
+use std::collections::HashSet;
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use clscope_core::key;
+use clscope_core::recording::format::field::Body;
+use clscope_core::recording::format::frame;
+use rustix::time::{ClockId, clock_gettime};
+use tempfile::TempDir;
+
+/// A recording in a private folder, which goes when this does unless it is kept.
+pub struct Recording {
+    pub path: PathBuf,
+    folder: TempDir,
+    file: File,
+    gone: HashSet<u64>,
+}
+
+/// The time on `CLOCK_MONOTONIC`.
+pub fn now_ns() -> u64 {
+    read(ClockId::Monotonic)
+}
+
+fn read(clock: ClockId) -> u64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+impl Recording {
+    /// Starts a recording whose origin is now.
+    pub fn create() -> io::Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("clscope-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()?;
+        let path = folder.path().join("run.clrec");
+        let file = File::options().append(true).create_new(true).open(&path)?;
+        let mut origin = Body::default();
+        origin
+            .number(key::MONOTONIC_NS, now_ns())
+            .number(key::UNIX_NS, read(ClockId::Realtime))
+            .text(key::HOST, &rustix::system::uname().nodename().to_string_lossy());
+        let recording = Self { path, folder, file, gone: HashSet::new() };
+        recording.append(frame::START, 0, &origin.0)?;
+        Ok(recording)
+    }
+
+    /// Marks those of the `running` processes that had ended by `at_ns`, and counts the others.
+    pub fn mark_gone(&mut self, running: impl Iterator<Item = u64>, at_ns: impl Fn() -> u64) -> usize {
+        let mut alive = 0;
+        for process in running {
+            if self.is_alive(process) {
+                alive += 1;
+            } else if self.gone.insert(process) {
+                // On a full disk the reader ends the process at the end of the file instead.
+                let _ = self.append(frame::GONE, process, &[at_ns()]);
+            }
+        }
+        alive
+    }
+
+    /// Leaves the file in place.
+    pub fn keep(self) -> PathBuf {
+        let _ = self.folder.keep();
+        self.path
+    }
+
+    /// A process holds a lock on the byte at its id until it ends or execs.
+    #[expect(unsafe_code, reason = "no library offers this query")]
+    fn is_alive(&self, process: u64) -> bool {
+        let mut byte = libc::flock {
+            l_type: libc::F_WRLCK as _,
+            l_whence: 0,
+            l_start: process as _,
+            l_len: 1,
+            l_pid: 0,
+        };
+        // SAFETY: the command takes a pointer to a `flock`.
+        unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_GETLK, &mut byte) };
+        i32::from(byte.l_type) != libc::F_UNLCK
+    }
+
+    fn append(&self, kind: u16, process: u64, payload: &[u64]) -> io::Result<()> {
+        let bytes: Vec<_> =
+            frame::build(kind, process, payload).into_iter().flat_map(u64::to_le_bytes).collect();
+        (&self.file).write_all(&bytes)
+    }
+}

@@ -1,0 +1,137 @@
+//! Lets the program have its signals as if the launcher were not there.
+//!
+//! The launcher survives them, to finish the trace. One that is sent to the launcher alone is passed on.
+//! One that is sent to the whole process group, as Ctrl-C is, has reached the program already. A witness,
+//! an idle process in the same group, tells the two apart.
+
+#![expect(unsafe_code, reason = "signal masks and dispositions have no safe interface")]
+
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use libc::{SIG_DFL, SIG_IGN, SIGCHLD, SIGPIPE, c_int, sigset_t};
+
+/// The signals that people and schedulers send to a job, and that would end the launcher.
+const RELAYED: [c_int; 8] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGXCPU,
+];
+
+/// How long the witness may take to report a signal that it got too.
+const WITNESS_PATIENCE: Duration = Duration::from_millis(100);
+
+static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Runs before Rust's runtime, which ignores SIGPIPE whatever we inherited.
+#[used]
+// SAFETY: the section holds functions that run at start-up, and this is one.
+#[unsafe(link_section = ".init_array")]
+static ON_START: extern "C" fn() = {
+    extern "C" fn on_start() {
+        // SAFETY: zeroes are a valid `sigaction`, and the call only fills it.
+        let handler = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(SIGPIPE, std::ptr::null(), &mut action);
+            action.sa_sigaction
+        };
+        PIPE_WAS_IGNORED.store(handler == SIG_IGN, Relaxed);
+    }
+    on_start
+};
+
+fn set_of(signals: &[c_int]) -> sigset_t {
+    // SAFETY: zeroes are the empty set.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        signals.iter().for_each(|&signal| _ = libc::sigaddset(&mut set, signal));
+        set
+    }
+}
+
+fn wait_for_one() -> c_int {
+    let mut signal = 0;
+    // SAFETY: the pointers are to locals.
+    unsafe { libc::sigwait(&set_of(&RELAYED), &mut signal) };
+    signal
+}
+
+/// The signals that this process has been sent.
+pub struct Signals {
+    witness: UnixStream,
+}
+
+impl Signals {
+    /// Takes over this process's signals, and has `program` start with those that it inherited.
+    /// Call this before starting any thread.
+    pub fn take_over(program: &mut Command) -> io::Result<Self> {
+        let (witness, report) = UnixStream::pair()?;
+        witness.set_read_timeout(Some(WITNESS_PATIENCE))?;
+        let mut mask = set_of(&[]);
+        let on_pipe = if PIPE_WAS_IGNORED.load(Relaxed) { SIG_IGN } else { SIG_DFL };
+        // SAFETY: the pointers are to locals. The closure and the witness run between `fork` and `exec` or
+        // `_exit`, and make only system calls.
+        unsafe {
+            // With SIGXFSZ blocked, a write past a size limit is an error that we can report.
+            libc::pthread_sigmask(
+                libc::SIG_BLOCK,
+                &set_of(&[&RELAYED[..], &[libc::SIGXFSZ]].concat()),
+                &mut mask,
+            );
+            let on_child = libc::signal(SIGCHLD, SIG_DFL);
+            program.pre_exec(move || {
+                libc::signal(SIGCHLD, on_child);
+                libc::signal(SIGPIPE, on_pipe);
+                libc::sigprocmask(libc::SIG_SETMASK, &mask, null_mut());
+                Ok(())
+            });
+            let launcher = libc::getpid();
+            if libc::fork() == 0 {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+                libc::prctl(libc::PR_SET_NAME, c"signal-witness".as_ptr());
+                (0..3).for_each(|fd| _ = libc::close(fd));
+                while libc::getppid() == launcher {
+                    libc::write(report.as_raw_fd(), [wait_for_one() as u8].as_ptr().cast(), 1);
+                }
+                libc::_exit(0);
+            }
+        }
+        Ok(Self { witness })
+    }
+
+    /// Waits for a signal, and says whether it was sent to this process alone.
+    pub fn wait(&mut self) -> (c_int, bool) {
+        let signal = wait_for_one();
+        let mut seen = [0];
+        while self.witness.read_exact(&mut seen).is_ok() {
+            if c_int::from(seen[0]) == signal {
+                return (signal, false);
+            }
+        }
+        (signal, true)
+    }
+}
+
+/// Ends as the program did: by its signal, or else through the returned code.
+pub fn exit_like(status: ExitStatus) -> ExitCode {
+    let Some(signal) = status.signal() else { return ExitCode::from(status.code().unwrap_or(1) as u8) };
+    // SAFETY: the pointer is to a local. The program has dumped its core, and ours would be in the way.
+    unsafe {
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(signal, SIG_DFL);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set_of(&[signal]), null_mut());
+        libc::raise(signal);
+    }
+    ExitCode::from(128 + signal as u8)
+}
