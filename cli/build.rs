@@ -15,8 +15,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     // shared by every configuration of this crate.
     let target_dir = PathBuf::from(var("OUT_DIR")?).join("../../clscope-interceptor");
     let target = var("TARGET")?;
+    let (profile, folder) =
+        if var("PROFILE")? == "release" { ("interceptor", "interceptor") } else { ("dev", "debug") };
     let status = Command::new(var_os("CARGO").unwrap_or("cargo".into()))
-        .args(["build", "--locked", "--profile", "interceptor", "--package", "clscope-interceptor"])
+        .args(["build", "--locked", "--profile", profile, "--package", "clscope-interceptor"])
         .args(["--target", &target, "--target-dir"])
         .arg(&target_dir)
         .current_dir(workspace)
@@ -25,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     if !status.success() {
         return Err("the interceptor did not build".into());
     }
-    let library = std::fs::read(target_dir.join(target).join("interceptor/libclscope_interceptor.so"))?;
+    let library = std::fs::read(target_dir.join(target).join(folder).join("libclscope_interceptor.so"))?;
     let mut hasher = DefaultHasher::new();
     hasher.write(&library);
     println!("cargo::rustc-env=INTERCEPTOR_HASH={:016x}", hasher.finish());

@@ -6,6 +6,9 @@
 /// The fastest that two clocks can drift apart: the limit of the kernel's own clock steering.
 pub const MAX_DRIFT: f64 = 500e-6;
 
+/// Where the brackets leave the drift open, it is taken to be no more than this beyond what they demand.
+const LIKELY_DRIFT: f64 = 20e-6;
+
 /// The largest offset from the anchor that is considered: about three hours.
 const MAX_OFFSET_NS: f64 = 1e13;
 
@@ -117,9 +120,12 @@ impl Fit {
     /// as the driver gave them.
     pub fn middle(&self) -> Line {
         let (slowest, fastest) = range(self.corners.iter().map(|corner| corner.drift));
-        let inner = (fastest - slowest) / 8.;
-        let drift =
-            if slowest + inner <= 0. && 0. <= fastest - inner { 0. } else { slowest.midpoint(fastest) };
+        let inset = ((fastest - slowest) / 2.).min(LIKELY_DRIFT);
+        let drift = match (slowest > 0., fastest < 0.) {
+            (true, _) => slowest + inset,
+            (_, true) => fastest - inset,
+            _ => 0.,
+        };
         let crossings = self.edges().filter_map(|(from, to)| {
             let (a, b) = (from.drift - drift, to.drift - drift);
             (a * b <= 0.).then(|| if a == b { from.offset } else { from.towards(to, a / (a - b)).offset })
