@@ -9,6 +9,8 @@ use super::REMARKS;
 pub(super) struct Keys {
     pub(super) cat: Name,
     pub(super) bind_id: Name,
+    pub(super) ph: Name,
+    pub(super) source_cat: Name,
     id: Name,
     thread: Name,
     error: Name,
@@ -19,7 +21,17 @@ impl Keys {
     pub(super) fn new(cx: &mut Context) -> Self {
         let [cat, bind_id, id, thread, error] =
             ["cat", "bind_id", "id", "thread", "error"].map(|key| cx.intern(key));
-        Self { cat, bind_id, id, thread, error, remarks: REMARKS.map(|(flag, key)| (flag, cx.intern(key))) }
+        let [ph, source_cat] = ["ph", "source_cat"].map(|key| cx.intern(key));
+        Self {
+            cat,
+            bind_id,
+            ph,
+            source_cat,
+            id,
+            thread,
+            error,
+            remarks: REMARKS.map(|(flag, key)| (flag, cx.intern(key))),
+        }
     }
 
     /// Shows `each` the event's argument fields, and then what the event says and they do not.

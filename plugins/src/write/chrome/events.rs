@@ -1,12 +1,12 @@
 //! Slices, instants and counters as Chrome events.
 
-use clscope_core::{Category, Context, Event, Fields, Flags, Name, Place, TrackId, TrackKind, Value, key};
+use clscope_core::{Category, Context, Event, Fields, Flags, Place, TrackId, TrackKind, Value};
 use foldhash::HashSet;
 
 use super::rows::Rows;
 use super::text::Text;
 use crate::label::label;
-use crate::write::REMARKS;
+use crate::write::args::Keys;
 
 /// Turns events into the elements of `traceEvents`.
 #[derive(Default)]
@@ -16,27 +16,6 @@ pub(super) struct Encoder {
     pub(super) keys: Keys,
     /// The async lanes that have their label: a track, a lane and a category.
     labelled: HashSet<(TrackId, u32, Category)>,
-}
-
-/// Members that the writer adds unless the event has a field of that name.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Keys {
-    cat: Name,
-    ph: Name,
-    source_cat: Name,
-    bind_id: Name,
-    id: Name,
-    thread: Name,
-    error: Name,
-}
-
-impl Keys {
-    pub(super) fn new(cx: &mut Context) -> Self {
-        let [cat, bind_id, id, thread, error] =
-            ["cat", "bind_id", "id", "thread", "error"].map(|key| cx.intern(key));
-        let [ph, source_cat] = ["ph", "source_cat"].map(|key| cx.intern(key));
-        Self { cat, ph, source_cat, bind_id, id, thread, error }
-    }
 }
 
 impl Encoder {
@@ -115,7 +94,7 @@ impl Encoder {
     /// The category, flow, further members and arguments, and the closing brace.
     #[inline]
     fn rest(&mut self, event: &Event, fields: &Fields, cx: &Context, with_category: bool) {
-        let (text, keys) = (&mut self.text, self.keys);
+        let (text, keys) = (&mut self.text, &self.keys);
         let category = if with_category { event.category.label() } else { "" };
         // Another tool's category, where ours has taken its place.
         let mut source_cat = None;
@@ -151,38 +130,12 @@ impl Encoder {
 
     #[inline]
     fn args(&mut self, event: &Event, source_cat: Option<Value<'_>>, fields: &Fields, cx: &Context) {
-        let (text, keys) = (&mut self.text, self.keys);
+        let (text, keys) = (&mut self.text, &self.keys);
         let before = text.bytes.len();
         let empty = text.raw(r#""args":{"#).bytes.len();
-        let source = cx.track(event.source);
-        let mut has_id = event.id != 0;
-        let mut has_error = event.error != 0;
-        let mut has_thread = event.is_call() && source.kind == TrackKind::THREAD;
-        let mut has_queue = event.is_command() && source.kind == TrackKind::QUEUE;
-        for (key, value) in fields.iter_at(event, Place::Args) {
-            has_id &= key != keys.id;
-            has_error &= key != keys.error;
-            has_thread &= key != keys.thread;
-            has_queue &= key != key::QUEUE;
+        keys.args(event, fields, cx, |key, value| {
             text.member(key, value, cx);
-        }
-        if has_id {
-            text.raw(r#""id":"#).number(event.id).raw(",");
-        }
-        if has_thread {
-            text.raw(r#""thread":"#).number(source.number).raw(",");
-        }
-        if has_queue {
-            text.raw(r#""queue":"#).number(source.number).raw(",");
-        }
-        if has_error {
-            text.raw(r#""error":"#).number(event.error).raw(",");
-        }
-        for (flag, name) in REMARKS {
-            if event.flags.contains(flag) {
-                text.json(name).raw(":true,");
-            }
-        }
+        });
         if let Some(cat) = source_cat {
             text.member(keys.source_cat, cat, cx);
         }

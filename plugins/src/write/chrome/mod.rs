@@ -18,9 +18,10 @@ use flate2::write::GzEncoder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::events::{Encoder, Keys};
+use self::events::Encoder;
 use self::flows::Flows;
 use self::foreign::Carried;
+use super::args::Keys;
 use super::facts::Facts;
 use super::lanes::{Lanes, Packing};
 use super::window::Window;

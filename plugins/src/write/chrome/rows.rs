@@ -1,5 +1,7 @@
 //! The `pid` and `tid` of each lane, and the metadata events that name them.
 
+use std::ops::Range;
+
 use clscope_core::{Context, TrackFlags, TrackId, TrackKind};
 use foldhash::{HashMap, HashSet};
 use serde_json::{Value as Json, json};
@@ -7,11 +9,12 @@ use serde_json::{Value as Json, json};
 use super::text::Text;
 use crate::by_id::ById;
 use crate::label::label;
+use crate::write::MAX_REAL_ID;
 
 /// Made-up ids start above Linux's largest process id.
 const FIRST_MADE_UP: i64 = 5_000_000;
-/// A track takes thread ids this many at a time, so that its lanes sort next to each other.
-const BLOCK: u32 = 100;
+/// The host and each device take thread ids this many at a time, since Perfetto sorts rows by id.
+const REGION: i64 = 1_000_000;
 
 /// Gives out ids, in the order in which lanes are first used.
 #[derive(Default)]
@@ -19,7 +22,12 @@ pub(super) struct Rows {
     /// For each track and lane, the text `"pid":1,"tid":2,`; empty until it is used.
     places: ById<ById<String>>,
     pids: HashMap<TrackId, i64>,
+    /// The first thread id of each block of a track's lanes.
     blocks: HashMap<(TrackId, u32), i64>,
+    /// The unused thread ids of each device, and of each process's host.
+    regions: HashMap<TrackId, Range<i64>>,
+    /// The start of each process's last region.
+    last_regions: HashMap<TrackId, i64>,
     /// The number by which the file's metadata refers to each track.
     keys: HashMap<TrackId, usize>,
     /// For each track that events have moved from, the text `"from_track":3,`; empty until it is used.
@@ -91,8 +99,7 @@ impl Rows {
         {
             track.number
         } else {
-            let next = FIRST_MADE_UP + self.blocks.len() as i64 * i64::from(BLOCK);
-            *self.blocks.entry((id, lane / BLOCK)).or_insert(next) + i64::from(lane % BLOCK)
+            self.made_up_tid(process, id, lane, cx)
         };
         let place = format!(r#""pid":{pid},"tid":{tid},"#);
 
@@ -103,6 +110,27 @@ impl Rows {
         let index = (group as u64) << 24 | self.key(id) as u64;
         metadata(text, &place, "thread_sort_index", json!({ "sort_index": index }));
         place
+    }
+
+    /// An id that sorts next to those of the track's other lanes, and of its device's other tracks.
+    fn made_up_tid(&mut self, process: TrackId, id: TrackId, lane: u32, cx: &Context) -> i64 {
+        let collapsed = matches!(cx.track(id).kind, TrackKind::DEVICE | TrackKind::HOST);
+        let size: u32 = if collapsed { 100_000 } else { 100 };
+        let first = self.blocks.entry((id, lane / size)).or_insert_with(|| {
+            let device = cx.enclosing(id, TrackKind::DEVICE);
+            let free = self.regions.entry(device.unwrap_or(process)).or_insert(match device {
+                Some(_) => 0..0,
+                None => FIRST_MADE_UP..FIRST_MADE_UP + REGION,
+            });
+            if free.end - free.start < size.into() {
+                let last = self.last_regions.entry(process).or_insert(FIRST_MADE_UP);
+                *last += REGION;
+                *free = *last..*last + REGION;
+            }
+            free.start += i64::from(size);
+            free.start - i64::from(size)
+        });
+        *first + i64::from(lane % size)
     }
 
     pub(super) fn pid(&mut self, process: TrackId, text: &mut Text, cx: &Context) -> i64 {
@@ -122,7 +150,7 @@ impl Rows {
 
     /// Whether a real id can be used: viewers take it as it is, and no other track has it.
     fn claim(&mut self, id: i64, key: (i64, i64)) -> bool {
-        (1..=1 << 22).contains(&id) && self.taken.insert(key)
+        (1..=MAX_REAL_ID).contains(&id) && self.taken.insert(key)
     }
 
     /// What a reader needs to rebuild the track.

@@ -27,7 +27,7 @@ fn a_command_has_exact_times_and_its_arguments() {
     assert_eq!(
         file["traceEvents"].as_array().unwrap().last().unwrap(),
         &json!({
-            "pid": 1, "tid": 5_000_000, "ph": "X", "name": "a \"b\"\n", "ts": 1_000_000.001, "dur": 0.02,
+            "pid": 1, "tid": 6_000_000, "ph": "X", "name": "a \"b\"\n", "ts": 1_000_000.001, "dur": 0.02,
             "cat": "kernel", "bind_id": 9, "flow_in": true,
             "args": { "global": [4, 2], "id": 9, "queue": 3, "error": -5, "estimated": true },
         })
