@@ -3,6 +3,8 @@
 mod chrome;
 mod json;
 mod merge;
+#[cfg(test)]
+mod tests;
 
 use std::io::Read;
 
@@ -21,7 +23,7 @@ pub fn merge(mut inputs: Vec<(String, Box<dyn Input>)>) -> Result<Box<dyn Source
     }
     let piece = (8 * Batch::SIZE / inputs.len().max(1)).clamp(32, Batch::SIZE);
     let open = |(name, input): (String, _)| open_in_pieces(&name, input, piece).map(|source| (name, source));
-    Ok(Box::new(merge::Merge::new(inputs.into_iter().map(open).collect::<Result<_>>()?)))
+    Ok(Box::new(merge::Merge::new(inputs.into_iter().map(open).collect::<Result<_>>()?, Batch::SIZE)))
 }
 
 /// How many times an input that starts with these bytes is read through, for a progress bar.

@@ -16,6 +16,7 @@ pub struct Merge {
     ends: BTreeSet<(i64, usize)>,
     shared: Shared,
     piece: Batch,
+    batch_size: usize,
     begun: bool,
 }
 
@@ -45,7 +46,7 @@ impl Part {
 }
 
 impl Merge {
-    pub fn new(sources: Vec<(String, Box<dyn Source>)>) -> Self {
+    pub fn new(sources: Vec<(String, Box<dyn Source>)>, batch_size: usize) -> Self {
         let part = |(name, source)| Part {
             name,
             source: Some(source),
@@ -57,7 +58,7 @@ impl Merge {
         let parts: Vec<_> = sources.into_iter().map(part).collect();
         let behind: BTreeSet<_> = (0..parts.len()).map(|index| (i64::MIN, index)).collect();
         let (shared, piece) = Default::default();
-        Self { parts, starts: behind.clone(), ends: behind, shared, piece, begun: false }
+        Self { parts, starts: behind.clone(), ends: behind, shared, piece, batch_size, begun: false }
     }
 
     fn begin(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
@@ -84,7 +85,7 @@ impl Source for Merge {
         if !std::mem::replace(&mut self.begun, true) {
             self.begin(batch, cx)?;
         }
-        while batch.events.len() < Batch::SIZE {
+        while batch.events.len() < self.batch_size {
             let Some((_, index)) = self.ends.pop_first() else { return Ok(false) };
             let part = &mut self.parts[index];
             self.starts.remove(&(part.promise.start_ns, index));
