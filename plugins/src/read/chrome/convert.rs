@@ -44,6 +44,8 @@ impl Converter {
     /// The earliest start and end of the slices that are still to come, from this block of events on.
     pub fn promise(&self, block: usize) -> Option<(i64, i64)> {
         let (earliest, held) = (self.survey.earliest_from.get(block)?, self.pairs.earliest());
+        // A slice that never ends is drawn up to the last event.
+        let held = (held.0, held.1.min(self.last_ns()));
         Some((self.shifted(earliest.start).min(held.0), self.shifted(earliest.end).min(held.1)))
     }
 
@@ -68,8 +70,9 @@ impl Converter {
         let (Some(start), end) = survey::times(written, phase) else {
             return self.convert_untimed(written, batch, cx);
         };
-        let row = self.dialect.regroup(self.survey.words.row(written), written);
-        let track = self.tracks.of_row(row, &self.survey, &mut *self.dialect, cx);
+        let row = self.survey.words.row(written);
+        let track =
+            self.tracks.of_row(self.dialect.regroup(row, written), &self.survey, &mut *self.dialect, cx);
         let name = cx.intern(&written.get(Member::Name).text());
         let (start_ns, end_ns) = (self.shifted(start), self.shifted(end.unwrap_or(start)));
         let mut event = Event::slice(Category::UNKNOWN, name, track, start_ns, end_ns);

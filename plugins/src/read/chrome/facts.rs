@@ -52,7 +52,7 @@ pub fn push_origin(survey: &Survey, origin_ns: i128, batch: &mut Batch, cx: &mut
             batch.fields.add(&mut event, Place::Args, key, Value::Int(number));
         }
     }
-    if survey.signs.has_distant_flows() {
+    if survey.flows.are_distant() {
         batch.fields.add(
             &mut event,
             Place::Hidden,

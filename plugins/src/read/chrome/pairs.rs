@@ -86,11 +86,14 @@ fn emit_alone(Edge { begins, held }: Edge, batch: &mut Batch) {
 fn join(Edge { mut held, .. }: Edge, end: &Edge, batch: &mut Batch, cx: &mut Context) {
     let mut event = held.events[0];
     event.end_ns = end.at();
-    let (thread_time, thread_duration) = (cx.intern("tts"), cx.intern("tdur"));
+    let [phase, category, thread_time, thread_duration] =
+        ["ph", "cat", "tts", "tdur"].map(|key| cx.intern(key));
     for (place, key, value) in end.held.fields.iter(&end.held.events[0]) {
         let earlier = held.fields.iter(&event).find(|field| (field.0, field.1) == (place, key));
         match earlier.map(|(_, _, value)| value) {
-            None if place != Place::Hidden => held.fields.add(&mut event, place, key, value),
+            None if place != Place::Hidden && key != category => {
+                held.fields.add(&mut event, place, key, value)
+            }
             Some(earlier) if place == Place::Args && earlier != value => {
                 held.fields.set(&mut event, key, value)
             }
@@ -103,7 +106,6 @@ fn join(Edge { mut held, .. }: Edge, end: &Edge, batch: &mut Batch, cx: &mut Con
             _ => {}
         }
     }
-    let phase = cx.intern("ph");
     held.fields.retain(&mut event, |key, value| (key, value) != (phase, Value::Text("B")));
     // What was worked out from the beginning alone had no length.
     if held.fields.iter_at(&event, Place::Hidden).any(|field| field == (key::DEVICE_NS, Value::Int(0))) {

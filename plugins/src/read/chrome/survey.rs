@@ -25,6 +25,39 @@ impl Earliest {
     }
 }
 
+/// Finds out whether every flow step is written next to a slice that starts with it, as the Intercept
+/// Layer and Kineto do. Writers then need not remember every slice.
+#[derive(Default)]
+pub struct FlowPlaces {
+    last_slice: Option<Spot>,
+    /// A step that the next slice must match.
+    unmatched: Option<Spot>,
+    distant: bool,
+}
+
+/// A time, and the fingerprints of a `pid` and a `tid`.
+type Spot = (i128, [u64; 2]);
+
+impl FlowPlaces {
+    #[inline]
+    fn see(&mut self, event: Written<'_>, phase: u8, start: i128, is_slice: bool) {
+        let spot = (start, [Member::Pid, Member::Tid].map(|id| event.get(id).fingerprint()));
+        let earlier = if is_slice {
+            self.last_slice = Some(spot);
+            self.unmatched.take()
+        } else if matches!(phase, b's' | b't' | b'f') && self.last_slice != Some(spot) {
+            self.unmatched.replace(spot)
+        } else {
+            None
+        };
+        self.distant |= earlier.is_some_and(|earlier| earlier != spot);
+    }
+
+    pub fn are_distant(&self) -> bool {
+        self.distant || self.unmatched.is_some()
+    }
+}
+
 #[derive(Default)]
 pub struct Survey {
     pub words: Words,
@@ -40,6 +73,7 @@ pub struct Survey {
     /// For each block of events, the earliest times in it and in all later blocks.
     pub earliest_from: Vec<Earliest>,
     pub slices: u64,
+    pub flows: FlowPlaces,
     /// The earliest and the latest time of all.
     pub span: Option<(i128, i128)>,
     /// The file's members other than `traceEvents`, as strict JSON.
@@ -72,6 +106,7 @@ impl Survey {
             }
             if let (Some(start), end) = times(event, phase) {
                 survey.slices += u64::from(end.is_some() || phase == b'B');
+                survey.flows.see(event, phase, start, end.is_some());
                 let end = end.unwrap_or(start);
                 earliest.lower(Earliest { start, end });
                 latest = latest.max(end);
@@ -81,7 +116,7 @@ impl Survey {
                         survey.unsorted_rows.insert(row);
                     }
                 }
-                survey.signs.see_timed(event, phase, &mut survey.words);
+                survey.signs.see_timed(event, &mut survey.words);
             } else if phase == b'M' {
                 survey.see_metadata(event);
             }

@@ -140,6 +140,7 @@ pub struct Document {
     state: State,
     in_object: bool,
     has_events: bool,
+    is_empty: bool,
     /// The file's members other than `traceEvents`, as strict JSON.
     pub members: Vec<(String, String)>,
     /// What the user should know about the state of the file.
@@ -155,6 +156,7 @@ impl Document {
             state: State::Start,
             in_object: false,
             has_events: false,
+            is_empty: true,
             members: Vec::new(),
             notes: Vec::new(),
         })
@@ -175,8 +177,14 @@ impl Document {
                         self.window.at = end;
                         let Tokens { usual, others, .. } = &self.tokens;
                         if usual.iter().any(|token| token.form != Form::Absent) || !others.is_empty() {
+                            self.is_empty = false;
                             return Ok(Some(Written { window: &self.window, tokens: &self.tokens }));
                         }
+                    }
+                    None if self.is_empty => {
+                        return Err(self
+                            .window
+                            .error(self.window.at, "the file ends inside its first event"));
                     }
                     None => self.end(Some("the last event is cut short and was left out"))?,
                 },

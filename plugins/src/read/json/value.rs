@@ -46,6 +46,15 @@ impl<'a> Json<'a> {
         if self.token.form == Form::Escaped { unescape(self.bare()).into() } else { self.bare().into() }
     }
 
+    /// A number that is the same for values that are written the same, and seldom for others.
+    #[inline]
+    pub fn fingerprint(self) -> u64 {
+        match self.token.form {
+            Form::Decimal => self.token.digits ^ u64::from(self.token.decimals) << 56,
+            _ => self.raw().bytes().fold(0, |sum, byte| sum.wrapping_mul(257) ^ u64::from(byte)),
+        }
+    }
+
     /// A whole number, in quotes or not.
     #[inline]
     pub fn whole(self) -> Option<i64> {

@@ -102,7 +102,6 @@ pub struct Signs {
     intercept: bool,
     rocprof: bool,
     kineto: bool,
-    flows: bool,
     /// Whether the file has `otherData.clscope`.
     pub has_facts: bool,
     /// The Intercept Layer's time 0 on the monotonic clock.
@@ -119,11 +118,6 @@ impl Signs {
         self.has_facts || !self.queues.is_empty()
     }
 
-    /// Whether a flow may be anywhere in the file. The Intercept Layer puts each next to its slice.
-    pub fn has_distant_flows(&self) -> bool {
-        self.flows && !self.intercept
-    }
-
     pub fn see_metadata(&mut self, event: Written<'_>, row: Row) {
         intercept::see_metadata(self, event);
         kineto::see_metadata(self, event, row);
@@ -131,8 +125,7 @@ impl Signs {
     }
 
     #[inline]
-    pub fn see_timed(&mut self, event: Written<'_>, phase: u8, words: &mut Words) {
-        self.flows |= matches!(phase, b's' | b't' | b'f');
+    pub fn see_timed(&mut self, event: Written<'_>, words: &mut Words) {
         if event.get(Member::Cat).is_present() {
             kineto::see_timed(self, event, words);
             if Category::COMMANDS.contains(&Category::from_label(event.get(Member::Cat).bare()))
