@@ -105,9 +105,10 @@ def test_a_dialect_collapses_to_one_host_row_and_one_device_row(clscope, dialect
     each = 3 if dialect == "in stages" else 1
     assert [s.cat for s in trace.slices] == ["call"] * 2 + ["kernel"] * each + ["transfer"] * each
     assert [call.args["thread"] for call in trace.calls] == [11, 12]
-    assert {trace.track_of(c) for c in trace.commands} == {f"Device 0: {'GPU0' if dialect == 'rocprof' else 'Some GPU'}"}
-    if dialect != "per kernel":
-        assert len({command.args["queue"] for command in trace.commands}) == 2
+    assert {trace.track_of(c) for c in trace.commands} == {
+        f"Device 0: {'GPU0' if dialect == 'rocprof' else 'Some GPU'}"
+    }
+    assert len({command.args["queue"] for command in trace.commands}) == 2
     if dialect != "rocprof":
         assert [trace.call_of(command) for command in trace.commands[::each]] == trace.calls
     assert shown(out) == shown(clscope.folder / "in.json")
@@ -260,7 +261,9 @@ def test_the_intercept_layers_flows_link_each_call_to_its_command(clscope):
         ('[{"name": "An', "line 1, column 2 (byte 1): the file ends inside its first event"),
         ('[{"ph":"X"},\n {"ph" "X"}]', "line 2, column 8 (byte 20): expected `:`"),
         ("[]\n[]", "line 2, column 1 (byte 3): there is more text"),
-        pytest.param('[{"a":"' + "x" * 2**26, "line 1, column 2 (byte 1): one event or member may be 64 MiB", id="long"),
+        pytest.param(
+            '[{"a":"' + "x" * 2**26, "line 1, column 2 (byte 1): one event or member may be 64 MiB", id="long"
+        ),
     ],
 )
 def test_what_is_not_a_trace_is_refused_and_nothing_is_written(clscope, content, message):

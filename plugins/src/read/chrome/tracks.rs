@@ -61,7 +61,10 @@ impl Tracks {
                 let device = Track::new(TrackKind::DEVICE, process, cx.intern(&found.device), index);
                 let device =
                     *devices.entry((found.device, found.device_key)).or_insert_with(|| cx.add_track(device));
-                Track { flags: found.flags, ..Track::new(found.kind, device, cx.intern(&found.name), number) }
+                Track {
+                    flags: found.flags,
+                    ..Track::new(TrackKind::QUEUE, device, cx.intern(&found.name), number)
+                }
             }
         };
         *self.rows.entry(row).or_insert(cx.add_track(track))

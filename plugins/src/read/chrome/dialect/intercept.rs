@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use clscope_core::{Category, Flags, Name, TrackFlags, TrackKind, Value};
+use clscope_core::{Category, Flags, Name, TrackFlags, Value};
 
 use super::{DeviceRow, Dialect, Meanings, Signs, Slice};
 use crate::read::chrome::id::{Id, Row};
@@ -85,10 +85,8 @@ impl Dialect for Intercept {
             Id::Dotted(queue, _) => queue,
             Id::Number(id) if id < 0 || named(row).is_some() => id.saturating_abs(),
             Id::Number(_) => return None,
-            Id::Word(_) => {
-                let kernel = self.on_some_device(row.pid, survey.row_name(row));
-                return Some(DeviceRow { kind: TrackKind::GROUP, ..kernel });
-            }
+            // The file does not say which queue ran a kernel, so its row stands in for one.
+            Id::Word(_) => return Some(self.on_some_device(row.pid, survey.row_name(row))),
         };
         let queue = named(row).or_else(|| named(Row { tid: Id::Number(number.saturating_neg()), ..row }));
         Some(DeviceRow {

@@ -17,14 +17,13 @@ use crate::write::REMARKS;
 /// Stands for another tool's id 0, since 0 means no id.
 const ZERO_ID: u64 = (1 << 40) - 1;
 
-/// A row that shows work on a device.
+/// A row that shows a queue of a device.
 pub struct DeviceRow {
     pub device: String,
     /// Tells apart devices that share a name.
     pub device_key: String,
     /// The tool's own number for the device.
     pub device_number: Option<i64>,
-    pub kind: TrackKind,
     pub name: String,
     /// The queue's number, if that is not the row's id.
     pub number: Option<i64>,
@@ -33,8 +32,8 @@ pub struct DeviceRow {
 
 impl DeviceRow {
     fn queue(device: String, name: String) -> Self {
-        let (kind, flags) = (TrackKind::QUEUE, TrackFlags::empty());
-        Self { device, device_key: String::new(), device_number: None, kind, name, number: None, flags }
+        let flags = TrackFlags::empty();
+        Self { device, device_key: String::new(), device_number: None, name, number: None, flags }
     }
 }
 
