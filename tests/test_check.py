@@ -46,6 +46,20 @@ def test_pocl_is_sound(clscope):
     assert "WARNING" not in text
 
 
+def ways(findings):
+    return {way["name"]: way["verdict"] for way in findings["attach"]}
+
+
+def test_every_way_of_attaching_works_with_debians_loader(clscope):
+    assert ways(check(clscope, runtimes.pocl())) == {"preload": "ok", "dlsym": "ok", "layer": "ok"}
+
+
+def test_a_loader_without_layers_is_recognised(clscope, tmp_path):
+    source = '#include <stdlib.h>\n__attribute__((constructor)) static void f(void) { unsetenv("OPENCL_LAYERS"); }\n'
+    deaf = {"LD_PRELOAD": str(library(tmp_path, "libdeaf.so", source))}
+    assert ways(check(clscope, runtimes.mock() | deaf)) == {"preload": "ok", "dlsym": "ok", "layer": "absent"}
+
+
 def test_the_fake_clock_of_rusticl_is_found(clscope):
     warnings = having("warning", check(clscope, runtimes.rusticl()))
     assert warnings["drift"] == warnings["order, in-order"] == "fake clock: the timestamps are always 0, 1, 2, 3"

@@ -48,6 +48,12 @@ pub struct Point {
     pub finding: Finding,
 }
 
+impl Point {
+    pub fn failed(&self) -> bool {
+        self.finding.verdict == Verdict::Failed
+    }
+}
+
 impl Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let title = self.queue.map_or(self.name.into(), |queue| format!("{}, {queue}", self.name));
@@ -76,10 +82,10 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Whether there are devices, all their experiments ran, and the interceptor can attach.
+    /// Whether every device's experiments ran, and the interceptor has traced one of them.
     pub fn usable(&self) -> bool {
         let mut points = self.devices.iter().flat_map(|device| &device.points);
-        !self.devices.is_empty() && points.all(|point| point.finding.verdict != Verdict::Failed)
+        !points.any(Point::failed) && self.attach.iter().any(|way| way.finding.verdict == Verdict::Ok)
     }
 }
 

@@ -3,6 +3,7 @@
 //! This process never loads a driver. [`experiments`] run in [`child`] processes and bring back
 //! [`measured`] facts, which [`clock`] and [`stamps`] turn into [`findings`].
 
+mod attach;
 mod child;
 mod clock;
 mod experiments;
@@ -107,7 +108,11 @@ fn examine_platforms(lab: &Lab, findings: &mut Findings) -> Result {
             Ok(devices) if devices.is_empty() => findings.advice.push(install::empty_platform(&facts.name)),
             Ok(devices) => {
                 for (device, DeviceFacts { name, version, driver }) in devices.into_iter().enumerate() {
-                    let points = examine_device(lab, Position { platform, device });
+                    let at = Position { platform, device };
+                    let points = examine_device(lab, at);
+                    if findings.attach.is_empty() && !points.iter().any(Point::failed) {
+                        findings.attach = attach::try_each(lab, at);
+                    }
                     let platform = facts.name.clone();
                     findings.devices.push(DeviceFindings { name, platform, version, driver, points });
                 }
