@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use clscope_core::{Descriptor, Error, Host, Result, Sink};
 use tempfile::TempPath;
 
+use crate::rank::Rank;
+
 /// The command line as a plugin host. Dropping it without [`commit`](Self::commit) leaves no trace.
 #[derive(Default)]
 pub struct Files {
@@ -15,6 +17,8 @@ pub struct Files {
     pub stdout_taken: bool,
     /// Whether someone may be reading a file while it is written.
     pub live: bool,
+    /// The rank that goes into every file's name.
+    pub rank: Option<Rank>,
     drafts: Vec<Draft>,
 }
 
@@ -72,13 +76,17 @@ impl Host for Files {
                 self.stdout_taken = true;
                 return Ok(Box::new(io::stdout()));
             }
-            Sink::File(name) => (name, self.draft(name)),
-            Sink::Live(name) => (name, File::create(name)),
+            Sink::File(name) | Sink::Live(name) => {
+                let name = self.rank.map_or_else(|| name.into(), |rank| rank.file(name));
+                let file =
+                    if matches!(sink, Sink::Live(_)) { File::create(&name) } else { self.draft(&name) };
+                (name, file)
+            }
             _ if self.stdout_taken => return Ok(Box::new(io::stderr())),
             _ => return Ok(Box::new(io::stdout())),
         };
         let file = file.map_err(|error| Error::new(format!("cannot write {name}: {error}")))?;
-        Ok(Box::new(Named { file, name: name.into() }))
+        Ok(Box::new(Named { file, name }))
     }
 
     fn load(&mut self, path: &str) -> Result<Descriptor> {

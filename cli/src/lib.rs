@@ -10,6 +10,7 @@ mod load;
 mod pipeline;
 mod plugins;
 mod progress;
+mod rank;
 mod record;
 mod report;
 mod reshape;
@@ -60,6 +61,7 @@ pub fn main() -> ExitCode {
 
 /// Tells the user something on standard error, which may be closed.
 fn say(message: impl ToString) {
-    let lines: String = message.to_string().lines().map(|line| format!("clscope: {line}\n")).collect();
+    let who = rank::speaker().map(|rank| format!("rank {rank}: ")).unwrap_or_default();
+    let lines: String = message.to_string().lines().map(|line| format!("clscope: {who}{line}\n")).collect();
     let _ = std::io::stderr().write_all(lines.as_bytes());
 }

@@ -9,6 +9,7 @@ use rustix::process::{getpriority_process, setpriority_process};
 
 use super::program::Program;
 use super::recording::{Recording, now_ns};
+use crate::rank::Gaps;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long the trace waits for traced processes that outlive the program.
@@ -19,6 +20,7 @@ pub struct Followed {
     pub notes: Vec<String>,
     /// How many traced processes were still running.
     pub survivors: usize,
+    pub gaps: Gaps,
 }
 
 /// Follows `recording` until the program and its traced descendants have ended. Unless someone reads the
@@ -31,15 +33,17 @@ pub fn follow(mut bus: Bus, recording: &mut Recording, program: &Program, live: 
         setpriority_process(None, (niceness + 10).min(19))?;
     }
     let (mut batch, mut survivors, mut checked_ns) = (Batch::default(), None, 0);
+    let mut gaps = Gaps::default();
     loop {
         // Read before the recording is, so that an empty read then means that nothing is missing.
         let end_ns = program.end_ns();
         batch.clear();
         let more = reader.read(&mut batch, bus.context())?;
         let idle = batch.events.is_empty();
+        gaps.observe(&batch);
         bus.push(&mut batch)?;
         if !more {
-            return Ok(Followed { notes: bus.finish(|_, _| {})?, survivors: survivors.unwrap_or(0) });
+            return Ok(Followed { notes: bus.finish(|_, _| {})?, survivors: survivors.unwrap_or(0), gaps });
         }
         if program.interrupted() {
             return Err(Error::new("interrupted"));

@@ -10,16 +10,18 @@ mod signals;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use clscope_core::{Entry, Error, Host, Pipeline, Registry, Result, Sink};
+use clscope_core::{Entry, Error, Host, Locator, Pipeline, Registry, Result, Sink};
 
 pub use self::env::Env;
 use self::program::Program;
 use self::recording::Recording;
 use crate::files::Files;
 use crate::pipeline::PipelineFlags;
+use crate::rank::{self, Role, Selection};
 use crate::say;
 
 const DEFAULT_OUTPUT: &str = "clscope.json";
@@ -34,6 +36,9 @@ pub struct Record {
     /// Also save the raw recording, which `reshape` and `report` read
     #[arg(long, value_name = "FILE")]
     keep_recording: Option<String>,
+    /// In a cluster job, trace only these ranks, such as 0,4-7,64-1023:64
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<Selection>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
@@ -48,8 +53,14 @@ impl Record {
         pipeline.entries.push(Entry::named("summary"));
         let mut reshape = self.pipeline.words();
         reshape.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
-        Launch { pipeline, program: self.program, keep_recording: self.keep_recording, reshape }
-            .run(&registry)
+        Launch {
+            pipeline,
+            program: self.program,
+            keep_recording: self.keep_recording,
+            ranks: self.ranks,
+            reshape,
+        }
+        .run(&registry)
     }
 }
 
@@ -72,30 +83,44 @@ pub struct Launch {
     pub program: Vec<OsString>,
     /// Where to save the recording.
     pub keep_recording: Option<String>,
+    /// The ranks of a cluster job to trace, if not all.
+    pub ranks: Option<Selection>,
     /// The arguments with which `reshape` does the same to the recording.
     pub reshape: Vec<OsString>,
 }
 
 impl Launch {
     /// Fails only before the program starts. From then on it ends as the program does.
-    pub fn run(self, registry: &Registry) -> Result<ExitCode> {
+    pub fn run(mut self, registry: &Registry) -> Result<ExitCode> {
+        let mut command = Command::new(&self.program[0]);
+        command.args(&self.program[1..]);
+        let Role::Traced { rank, quiet } = rank::take_role(self.ranks.as_ref()) else {
+            return Ok(self.cannot_run(&command.exec()));
+        };
+        if quiet {
+            self.pipeline.entries.retain(|entry| entry.plugin != Locator::Name("summary".into()));
+        }
+        if let (Some(rank), [.., flag, output]) = (rank, &mut self.reshape[..])
+            && flag == "-o"
+        {
+            *output = rank.file(&output.to_string_lossy()).into();
+        }
         let mut files = Files::default();
+        files.rank = rank;
         files.stdout_taken = true;
         let bus = self.pipeline.build(registry, &mut files)?;
         let copy = self.keep_recording.as_deref().map(|name| files.open(Sink::File(name))).transpose()?;
-        let mut recording = Recording::create()
+        let mut recording = Recording::create(rank)
             .map_err(|error| Error::from(error).at("cannot start a recording in TMPDIR"))?;
-        let mut command = Command::new(&self.program[0]);
-        command.args(&self.program[1..]).envs(attach::environment(&recording.path, bus.needs())?);
+        command.envs(attach::environment(&recording.path, bus.needs())?);
 
         // If we are killed, this line is how the user finds the recording.
-        say(format_args!("recording to {}", recording.path.display()));
+        if !quiet {
+            say(format_args!("recording to {}", recording.path.display()));
+        }
         let program = match Program::start(command) {
             Ok(program) => program,
-            Err(error) => {
-                say(format_args!("cannot run {}: {error}", self.program[0].display()));
-                return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
-            }
+            Err(error) => return Ok(self.cannot_run(&error)),
         };
         let finished = follow::follow(bus, &mut recording, &program, files.live).and_then(|followed| {
             copy.map(|mut copy| io::copy(&mut File::open(&recording.path)?, &mut copy)).transpose()?;
@@ -103,8 +128,13 @@ impl Launch {
         });
         match finished {
             Ok((followed, written)) => {
-                followed.notes.iter().for_each(say);
-                announce(&written);
+                if quiet {
+                    followed.gaps.lines().for_each(say);
+                } else {
+                    followed.notes.iter().for_each(say);
+                    announce(&written);
+                    rank.map(|rank| rank.others(&written)).into_iter().for_each(say);
+                }
                 if followed.survivors > 0 {
                     say(format_args!("traced processes that are still running: {}", followed.survivors));
                     say(format_args!(
@@ -124,6 +154,11 @@ impl Launch {
             }
         }
         Ok(signals::exit_like(program.wait()))
+    }
+
+    fn cannot_run(&self, error: &io::Error) -> ExitCode {
+        say(format_args!("cannot run {}: {error}", self.program[0].display()));
+        ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
     }
 
     fn finishing_command(&self, recording: &Path) -> String {

@@ -13,6 +13,8 @@ use clscope_core::recording::format::frame;
 use rustix::time::{ClockId, clock_gettime};
 use tempfile::TempDir;
 
+use crate::rank::Rank;
+
 /// A recording in a private folder, which goes when this does unless it is kept.
 pub struct Recording {
     pub path: PathBuf,
@@ -33,7 +35,7 @@ fn read(clock: ClockId) -> u64 {
 
 impl Recording {
     /// Starts a recording whose origin is now.
-    pub fn create() -> io::Result<Self> {
+    pub fn create(rank: Option<Rank>) -> io::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("clscope-")
             .permissions(Permissions::from_mode(0o700))
@@ -41,10 +43,15 @@ impl Recording {
         let path = folder.path().join("run.clrec");
         let file = File::options().append(true).create_new(true).open(&path)?;
         let mut origin = Body::default();
+        let (before_ns, unix_ns, after_ns) = (now_ns(), read(ClockId::Realtime), now_ns());
         origin
-            .number(key::MONOTONIC_NS, now_ns())
-            .number(key::UNIX_NS, read(ClockId::Realtime))
+            .number(key::MONOTONIC_NS, before_ns)
+            .number(key::UNIX_NS, unix_ns)
+            .number(key::ERROR_NS, after_ns - before_ns)
             .text(key::HOST, &rustix::system::uname().nodename().to_string_lossy());
+        if let Some(rank) = rank {
+            origin.number(key::RANK, rank.number.into());
+        }
         let recording = Self { path, folder, file, gone: HashSet::new() };
         recording.append(frame::START, 0, &origin.0)?;
         Ok(recording)
