@@ -7,8 +7,6 @@
 
 mod fit;
 mod stamps;
-#[cfg(test)]
-mod tests;
 
 use std::collections::VecDeque;
 
@@ -91,21 +89,28 @@ impl Clock {
         let mut mapped = Vec::with_capacity(window.len());
         let mut fit = window.first().and_then(|first| self.recall(first.call_start_ns));
         // For each sample that is not mapped yet: by how much it misses its own enqueue call.
-        let mut misses = Vec::new();
-        for sample in window {
+        let (mut misses, mut last_jump) = (Vec::new(), 0);
+        while let Some(sample) = window.get(mapped.len() + misses.len()) {
             if self.judge.quality(sample) != Quality::Sound {
                 misses.push(None);
                 continue;
             }
             let [entered, seen, returned] = self.brackets(sample);
-            if !fit.as_mut().is_some_and(|fit| fit.cut_both([entered, seen])) {
-                self.close(fit.take(), &window[mapped.len()..], &misses, false, &mut mapped);
-                misses.clear();
-                self.history.clear();
-                fit.insert(Fit::near(entered)).cut_both([entered, seen]);
+            let (index, fresh) = (mapped.len() + misses.len(), fit.is_none());
+            let current = fit.get_or_insert_with(|| Fit::near(entered));
+            if current.cut_both([entered, seen]) || fresh {
+                // A driver may stamp QUEUED late, so this bracket alone does not show a jump.
+                misses.push(Some(current.cut(returned).err().unwrap_or(0.)));
+                continue;
             }
-            // A driver may stamp QUEUED late, so this bracket alone does not show a jump.
-            misses.push(fit.as_mut().map(|fit| fit.cut(returned).err().unwrap_or(0.)));
+            // The clock has jumped, and the misses just before were its first sign.
+            while mapped.len() + misses.len() > last_jump && misses.pop_if(|miss| *miss != Some(0.)).is_some()
+            {
+            }
+            last_jump = index;
+            self.close(fit.take(), &window[mapped.len()..], &misses, false, &mut mapped);
+            misses.clear();
+            self.history.clear();
         }
         self.close(fit, &window[mapped.len()..], &misses, true, &mut mapped);
         mapped

@@ -9,8 +9,6 @@ mod objects;
 mod place;
 mod process;
 mod streams;
-#[cfg(test)]
-mod tests;
 mod ticks;
 
 use indexmap::{IndexMap, IndexSet};

@@ -5,6 +5,7 @@
 //! Commands with usable timestamps are placed first. The others are then fitted between them.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -37,13 +38,12 @@ pub struct Timeline {
 
 /// Appends `commands`, which are in order of enqueue. None that comes later began before `settled_ns`.
 pub fn place(commands: &[Command], mapped: &[Option<Mapped>], settled_ns: i64, out: &mut Batch) {
-    let mut ends = Vec::with_capacity(commands.len());
-    for (command, mapped) in commands.iter().zip(mapped) {
-        ends.push(mapped.map(|mapped| measured(command, &mapped, out)));
-    }
-    let mut shares = shares(commands, mapped);
-    for (command, end_ns) in commands.iter().zip(ends) {
-        let end_ns = end_ns.or_else(|| Some(estimated(command, shares.pop()?, out)));
+    let measured =
+        commands.iter().zip(mapped).map(|(command, mapped)| Some(measured(command, mapped.as_ref()?, out)));
+    let spans: Vec<_> = measured.collect();
+    let mut shares = shares(commands, &spans);
+    for (command, span) in commands.iter().zip(spans) {
+        let end_ns = span.map(|span| span.end).or_else(|| Some(estimated(command, shares.pop()?, out).end));
         let mut timeline = command.queue.timeline.borrow_mut();
         if command.event.error == 0 {
             timeline.busy_until_ns = timeline.busy_until_ns.max(end_ns);
@@ -68,8 +68,8 @@ fn earliest(command: &Command, queue_free_ns: Option<i64>) -> i64 {
     ends.chain(queue_free_ns).fold(command.event.start_ns, i64::max)
 }
 
-/// Places a command at its mapped times, or as near them as it can be, and returns its end.
-fn measured(command: &Command, mapped: &Mapped, out: &mut Batch) -> i64 {
+/// Places a command at its mapped times, or as near them as it can be.
+fn measured(command: &Command, mapped: &Mapped, out: &mut Batch) -> Range<i64> {
     let Sample { call_start_ns, call_end_ns, seen_ns, stamps, .. } = command.sample();
     let (stamps, [queued_ns, submit_ns, start_ns, end_ns]) = ((stamps[2], stamps[3]), mapped.times);
     let mut timeline = command.queue.timeline.borrow_mut();
@@ -93,9 +93,6 @@ fn measured(command: &Command, mapped: &Mapped, out: &mut Batch) -> i64 {
     if command.queue.in_order {
         timeline.measured.insert(slot, Placed { stamps, call_end_ns, start_ns, end_ns });
     }
-    for signal in &command.waits_for {
-        signal.due_ns.set(Some(signal.due_ns.get().map_or(start_ns, |due_ns| due_ns.min(start_ns))));
-    }
     let waiting = if mapped.partial { [call_start_ns, start_ns] } else { [queued_ns, submit_ns] };
     emit(command, [waiting[0], waiting[1], start_ns, end_ns], wrong || mapped.partial, out)
 }
@@ -116,33 +113,47 @@ fn does_work(command: &Command) -> bool {
     command.event.category != Category::SYNC && command.event.error == 0
 }
 
-/// The share of each command that is not mapped, last first.
-fn shares(commands: &[Command], mapped: &[Option<Mapped>]) -> Vec<Share> {
-    let mut next_in_queue = HashMap::<u64, Share>::default();
-    let mut shares = Vec::new();
-    for (command, _) in commands.iter().zip(mapped).rev().filter(|(_, mapped)| mapped.is_none()) {
-        let Sample { call_end_ns, seen_ns, .. } = command.sample();
-        let next = next_in_queue.get(&command.queue.number).filter(|next| next.call_end_ns <= seen_ns);
+/// The share of each command that has no span yet, last first. Going backwards, each command hands the
+/// time by which it must start to those that it follows.
+fn shares(commands: &[Command], spans: &[Option<Range<i64>>]) -> Vec<Share> {
+    let (mut shares, mut next_in_queue) = (Vec::new(), HashMap::<u64, Share>::default());
+    if spans.iter().all(Option::is_some) {
+        return shares;
+    }
+    for (command, span) in commands.iter().zip(spans).rev() {
+        let Sample { call_start_ns, call_end_ns, seen_ns, .. } = command.sample();
+        let next = next_in_queue.get(&command.queue.number);
+        let next = next.filter(|next| next.call_end_ns <= seen_ns || next.limit_ns < seen_ns);
+        let due_ns = command.signal.as_ref().and_then(|signal| signal.due_ns.get());
+        // A measured command that ran before this one's call began was only reported after it.
+        let limits =
+            next.map(|next| next.limit_ns).filter(|&ns| ns >= call_start_ns).into_iter().chain(due_ns);
+        let limit_ns = limits.chain(span.as_ref().map(|span| span.start)).fold(seen_ns, i64::min);
+        let group = next.filter(|next| next.count > 0 && span.is_none());
         let share = Share {
-            limit_ns: next.map_or(seen_ns, |next| next.limit_ns.min(seen_ns)),
-            until_ns: next.map_or(seen_ns, |next| next.until_ns),
-            count: next.map_or(0, |next| next.count) + i64::from(does_work(command)),
+            limit_ns,
+            until_ns: group.map_or(limit_ns, |next| next.until_ns),
+            count: group.map_or(0, |next| next.count) + i64::from(span.is_none() && does_work(command)),
             call_end_ns,
         };
         if command.event.error == 0 {
-            next_in_queue.insert(command.queue.number, share);
+            for signal in &command.waits_for {
+                signal.due_ns.set(Some(signal.due_ns.get().map_or(limit_ns, |due_ns| due_ns.min(limit_ns))));
+            }
+            if span.is_none() || command.follows_its_queue() {
+                next_in_queue.insert(command.queue.number, share);
+            }
         }
-        shares.push(share);
+        shares.extend(span.is_none().then_some(share));
     }
     shares
 }
 
-/// Places a command as early as its brackets and neighbours allow, and returns its end.
-fn estimated(command: &Command, share: Share, out: &mut Batch) -> i64 {
-    let Sample { call_start_ns, call_end_ns, seen_ns, .. } = command.sample();
+/// Places a command as early as its brackets and neighbours allow.
+fn estimated(command: &Command, share: Share, out: &mut Batch) -> Range<i64> {
+    let Sample { call_start_ns, call_end_ns, .. } = command.sample();
     let mut timeline = command.queue.timeline.borrow_mut();
-    let due_ns = command.signal.as_ref().and_then(|signal| signal.due_ns.get());
-    let mut high = share.limit_ns.min(due_ns.unwrap_or(seen_ns)).max(call_start_ns);
+    let mut high = share.limit_ns.max(call_start_ns);
     let mut start_ns = earliest(command, timeline.busy_until_ns).min(high);
 
     // It goes into a gap between the measured commands.
@@ -165,7 +176,7 @@ fn estimated(command: &Command, share: Share, out: &mut Batch) -> i64 {
     emit(command, [call_start_ns, start_ns, start_ns, end_ns], true, out)
 }
 
-fn emit(command: &Command, times: [i64; 4], estimated: bool, out: &mut Batch) -> i64 {
+fn emit(command: &Command, times: [i64; 4], estimated: bool, out: &mut Batch) -> Range<i64> {
     let [queued_ns, submit_ns, start_ns, end_ns] = times;
     let queued_ns = queued_ns.clamp(command.event.start_ns, start_ns);
     let mut event = Event { start_ns, end_ns, ..command.event };
@@ -180,5 +191,5 @@ fn emit(command: &Command, times: [i64; 4], estimated: bool, out: &mut Batch) ->
     if let Some(signal) = &command.signal {
         signal.end_ns.set(Some(end_ns));
     }
-    end_ns
+    start_ns..end_ns
 }
