@@ -81,7 +81,6 @@ def test_oclgrind_is_not_asked_for_its_timer(clscope):
         ({"timer": "lies"}, {"host-timer": "its device time"}),
         ({"timer": "stands"}, {"host-timer": "does not follow"}),
         ({"step_ns": 10_000}, {"resolution": "steps of 10000 ns"}),
-        ({"reset_ms": 500}, {"drift": "jumps"}),
         ({"drift_ppm": 5000}, {"drift": "durations are off"}),
     ],
     ids=str,
@@ -97,6 +96,10 @@ def test_unusable_timestamps_are_found(clscope, times, words):
     assert words in having("warning", check(clscope, runtimes.mock(times=times)))["order, in-order"]
 
 
+def test_a_clock_that_is_reset_is_found(clscope):
+    assert "jumps" in having("warning", check(clscope, runtimes.mock(reset_ms=800)))["drift"]
+
+
 def test_the_true_drift_is_within_the_stated_doubt(clscope):
     detail = having("ok", check(clscope, runtimes.mock(drift_ppm=-200, offset_ns=18 * 10**17)))["drift"]
     drift, doubt = map(float, re.match(r"(\S+) ± (\S+) ppm", detail).groups())
@@ -108,8 +111,8 @@ def test_every_device_of_every_platform_is_checked(clscope):
 
 
 def test_a_driver_that_hangs_is_given_up_on(clscope):
-    findings = check(clscope, runtimes.mock(hanging_kernel="spin"), "--timeout", 1, status=1)
-    assert having("failed", findings) == dict.fromkeys(POINTS, "no answer in 1 s")
+    findings = check(clscope, runtimes.mock(hanging_kernel="spin"), "--timeout", 3, status=1)
+    assert having("failed", findings) == dict.fromkeys(POINTS, "no answer in 3 s")
 
 
 def test_a_driver_that_refuses_profiling_fails(clscope):

@@ -4,6 +4,7 @@ import json
 import re
 
 from support.parquet import MANUAL, query
+from support.programs import program
 
 TYPES = {"int64": "BIGINT", "string": "VARCHAR", "boolean": "BOOLEAN"}
 
@@ -28,6 +29,18 @@ def test_text_stays_text_and_other_events_are_counted(clscope, tmp_path):
     ((found, length, args),) = query(tmp_path, "SELECT name, end_ns - start_ns, args FROM 't.parquet'")
     assert (found, length, json.loads(args)) == (name, 2500, {name: [name, 1]})
     assert "left out of it: 1" in result.stderr
+
+
+def test_a_recording_keeps_its_arguments_links_and_facts(clscope, tmp_path):
+    clscope.record([program("workload"), "launches", 5], "--collapse", output="t.parquet")
+    launches = """
+        SELECT kernel.args->>'$.global[0]', call.name, kernel.queue IS NOT NULL AND call.thread IS NOT NULL
+        FROM 't.parquet' AS kernel JOIN 't.parquet' AS call USING (id)
+        WHERE kernel.category = 'kernel' AND call.category = 'call'
+    """
+    assert set(query(tmp_path, launches)) == {("1", "clEnqueueNDRangeKernel", True)}
+    facts = json.loads(dict(query(tmp_path, "SELECT key, value FROM parquet_kv_metadata('t.parquet')"))[b"clscope"])
+    assert (facts["schema"], facts["lost"], facts["unfinished"], len(facts["clocks"])) == (1, 0, 0, 1)
 
 
 def test_rows_in_many_groups_all_arrive_and_the_file_is_reproducible(clscope, tmp_path):
