@@ -39,7 +39,7 @@ impl Call {
     pub fn enter(way: &'static Way, function: Function) -> Option<Self> {
         let thread = Thread::get()?;
         let (op, outer) = (record::FIRST_CALL + function as u16, thread.inside.get());
-        if outer.0 >> 16 == op.into() && outer.0 & way.bit == 0 {
+        if outer.0 >> 16 == u32::from(op) && outer.0 & way.bit == 0 {
             thread.inside.set(Inside(outer.0 | way.bit));
             return None;
         }
