@@ -1,7 +1,7 @@
 //! The devices on which the program has made queues.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use clscope_core::recording::format::{field, record};
 use foldhash::HashMap;
@@ -20,9 +20,17 @@ pub struct Device {
     /// The root device, which unlike a sub-device is never released.
     root: usize,
     has_timer: AtomicBool,
+    profiles_unasked: OnceLock<bool>,
 }
 
 impl Device {
+    /// Whether the program would get timestamps from `queue` without having asked for profiling.
+    pub fn profiles_unasked(&self, queue: Handle) -> bool {
+        let known = self.profiles_unasked.get().copied();
+        let answer = known.or_else(|| self.driver.profiles_unasked(queue)).unwrap_or(false);
+        *self.profiles_unasked.get_or_init(|| answer)
+    }
+
     /// Records a reading of the device's clock between two of ours, if it has a timer.
     pub fn read_timer(&self, thread: &Thread) {
         if !self.has_timer.load(Relaxed) {
@@ -79,7 +87,8 @@ impl Devices {
                     .number(field::NUMBER, step_ns as u64)
             });
             let thread_safe = version != (1, 0) && !simulated;
-            Box::leak(Box::new(Device { serial, driver, thread_safe, root, has_timer: has_timer.into() }))
+            let (has_timer, profiles_unasked) = (has_timer.into(), OnceLock::new());
+            Box::leak(Box::new(Device { serial, driver, thread_safe, root, has_timer, profiles_unasked }))
         })
     }
 

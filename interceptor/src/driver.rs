@@ -5,6 +5,7 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
+use std::time::{Duration, Instant};
 
 use opencl_sys::*;
 
@@ -87,6 +88,34 @@ impl Driver {
     pub fn release(self, event: Handle) {
         // SAFETY: we hold a reference, and use it no more.
         unsafe { self.0.clReleaseEvent(event) };
+    }
+
+    /// Whether a queue like this one gives timestamps without profiling, which the standard forbids.
+    ///
+    /// Tries it on a queue of our own. That is polled, since we may be in a callback, which must not block.
+    pub fn profiles_unasked(self, like: Handle) -> Option<bool> {
+        let context = self.get(Way::clGetCommandQueueInfo, like, CL_QUEUE_CONTEXT)?;
+        let device = self.get(Way::clGetCommandQueueInfo, like, CL_QUEUE_DEVICE)?;
+        let (mut marker, deadline) = (std::ptr::null_mut(), Instant::now() + Duration::from_millis(250));
+        // SAFETY: `like` keeps its context and device alive, and the rest is ours until we release it.
+        unsafe {
+            let queue = self.0.clCreateCommandQueue(context, device, 0, &mut 0);
+            if queue.is_null() {
+                return None;
+            }
+            let answer = (self.0.clEnqueueMarker(queue, &mut marker) == CL_SUCCESS).then(|| {
+                self.0.clFlush(queue);
+                while self.status(marker) > CL_COMPLETE && Instant::now() < deadline {
+                    std::thread::yield_now();
+                }
+                let end: Option<u64> =
+                    self.get(Way::clGetEventProfilingInfo, marker, CL_PROFILING_COMMAND_END);
+                self.release(marker);
+                end.is_some()
+            });
+            self.0.clReleaseCommandQueue(queue);
+            answer
+        }
     }
 
     /// The device's clock. Only for a platform of OpenCL 2.1 or later: older ones may hang.
