@@ -81,6 +81,10 @@ impl Pending {
         lock(&self.list).device
     }
 
+    pub fn in_order(&self) -> bool {
+        lock(&self.list).in_order
+    }
+
     #[inline]
     pub fn push(&self, command: Command) -> Pushed {
         let list = &mut *lock(&self.list);
@@ -110,7 +114,7 @@ impl Pending {
 
     /// The same for one finished command that may be far down an out-of-order queue.
     pub fn collect_event(&self, thread: &Thread, event: Handle) {
-        if !lock(&self.list).in_order {
+        if !self.in_order() {
             self.collect_where(thread, 0, |command| command.event == event as usize);
         }
     }

@@ -13,6 +13,8 @@ use crate::driver::{Driver, Handle};
 use crate::queue::Command;
 use crate::way::Way;
 
+const TO_DEVICE: &str = "to device";
+
 /// What a command does.
 #[derive(Clone, Copy, Default)]
 pub struct Work<'a> {
@@ -61,7 +63,7 @@ impl<'a> Work<'a> {
     }
 
     pub fn upload(self) -> Self {
-        Self { direction: "to device", ..self }
+        Self { direction: TO_DEVICE, ..self }
     }
 
     pub fn download(self) -> Self {
@@ -168,18 +170,25 @@ impl Enqueued {
         let queue = queues.find(thread, handle).unwrap_or_else(|| queues.add(thread, driver, handle, None));
         let timed = self.timed && (!self.shared || driver.retain(self.event));
         let key = timed.then(|| thread.next_command() | u64::from(self.category.0));
-        // A blocking write may return as soon as the driver has copied the data.
-        let complete = work.blocking && timed && driver.status(self.event) == CL_COMPLETE;
+        // A blocking write may return as soon as the driver has copied the data. Any other blocking command
+        // is over, though Clover says so only after the next flush.
+        let over = work.blocking
+            && call.error == CL_SUCCESS
+            && (work.direction != TO_DEVICE || (timed && driver.status(self.event) == CL_COMPLETE));
+        // Without a command, the flag stands for all that is in the queue.
+        let complete = over && (timed || queue.pending.in_order());
 
         call.record_with(|body| {
             if let Some(key) = key {
-                work.describe(body.number(field::COMMAND, key).flag(field::COMPLETE, complete));
+                work.describe(body.number(field::COMMAND, key));
                 body.list(field::EVENTS, wait_list.iter().map(|&event| event as u64));
             }
             if self.shared {
                 body.number(field::EVENT, self.event as u64);
             }
-            body.number(field::QUEUE, handle as u64).flag(key::BLOCKING, work.blocking)
+            body.number(field::QUEUE, handle as u64)
+                .flag(field::COMPLETE, complete)
+                .flag(key::BLOCKING, work.blocking)
         });
         let elsewhere = |&event| driver.queue_of(event).is_some_and(|other| other != handle);
         if !queue.linked.load(Relaxed) && wait_list.iter().any(elsewhere) {
