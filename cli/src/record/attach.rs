@@ -44,9 +44,10 @@ fn extended(variable: &str, item: &OsStr, first: bool) -> OsString {
 fn unpack() -> Result<PathBuf> {
     let cache = var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
     let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let temporary = temp_dir().join(format!("clscope-{}", geteuid().as_raw()));
+    let temporary =
+        [temp_dir(), "/tmp".into()].map(|folder| folder.join(format!("clscope-{}", geteuid().as_raw())));
     let mut causes = Vec::new();
-    for folder in cache.map(|cache| cache.join("clscope")).into_iter().chain([temporary]) {
+    for folder in cache.map(|cache| cache.join("clscope")).into_iter().chain(temporary) {
         match unpack_in(&folder) {
             Ok(library) => return Ok(library),
             Err(error) => causes.push(format!("{}: {error}", folder.display())),

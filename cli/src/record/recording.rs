@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 
 use clscope_core::key;
@@ -41,7 +41,7 @@ impl Recording {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
         let path = folder.path().join("run.clrec");
-        let file = File::options().append(true).create_new(true).open(&path)?;
+        let file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
         let mut origin = Body::default();
         let (before_ns, unix_ns, after_ns) = (now_ns(), read(ClockId::Realtime), now_ns());
         origin
