@@ -17,6 +17,7 @@ pub struct Device {
     pub driver: Driver,
     /// Whether a thread of ours may use its events while the program does.
     pub thread_safe: bool,
+    handle: usize,
     /// The root device, which unlike a sub-device is never released.
     root: usize,
     has_timer: AtomicBool,
@@ -24,10 +25,11 @@ pub struct Device {
 }
 
 impl Device {
-    /// Whether the program would get timestamps from `queue` without having asked for profiling.
-    pub fn profiles_unasked(&self, queue: Handle) -> bool {
+    /// Whether the program would get timestamps from `event` without having asked for profiling.
+    pub fn profiles_unasked(&self, event: Handle) -> bool {
         let known = self.profiles_unasked.get().copied();
-        let answer = known.or_else(|| self.driver.profiles_unasked(queue)).unwrap_or(false);
+        let answer =
+            known.or_else(|| self.driver.profiles_unasked(self.handle as Handle, event)).unwrap_or(false);
         *self.profiles_unasked.get_or_init(|| answer)
     }
 
@@ -87,8 +89,16 @@ impl Devices {
                     .number(field::NUMBER, step_ns as u64)
             });
             let thread_safe = version != (1, 0) && !simulated;
-            let (has_timer, profiles_unasked) = (has_timer.into(), OnceLock::new());
-            Box::leak(Box::new(Device { serial, driver, thread_safe, root, has_timer, profiles_unasked }))
+            let (handle, has_timer, profiles_unasked) = (handle as usize, has_timer.into(), OnceLock::new());
+            Box::leak(Box::new(Device {
+                serial,
+                driver,
+                thread_safe,
+                handle,
+                root,
+                has_timer,
+                profiles_unasked,
+            }))
         })
     }
 

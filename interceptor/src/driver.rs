@@ -90,14 +90,13 @@ impl Driver {
         unsafe { self.0.clReleaseEvent(event) };
     }
 
-    /// Whether a queue like this one gives timestamps without profiling, which the standard forbids.
+    /// Whether the device of `event` gives timestamps without profiling, which the standard forbids.
     ///
     /// Tries it on a queue of our own. That is polled, since we may be in a callback, which must not block.
-    pub fn profiles_unasked(self, like: Handle) -> Option<bool> {
-        let context = self.get(Way::clGetCommandQueueInfo, like, CL_QUEUE_CONTEXT)?;
-        let device = self.get(Way::clGetCommandQueueInfo, like, CL_QUEUE_DEVICE)?;
+    pub fn profiles_unasked(self, device: Handle, event: Handle) -> Option<bool> {
+        let context = self.get(Way::clGetEventInfo, event, CL_EVENT_CONTEXT)?;
         let (mut marker, deadline) = (std::ptr::null_mut(), Instant::now() + Duration::from_millis(250));
-        // SAFETY: `like` keeps its context and device alive, and the rest is ours until we release it.
+        // SAFETY: `event` keeps its context and device alive, and the rest is ours until we release it.
         unsafe {
             let queue = self.0.clCreateCommandQueue(context, device, 0, &mut 0);
             if queue.is_null() {

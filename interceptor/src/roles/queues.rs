@@ -118,10 +118,9 @@ pub fn queue_info(
 pub fn profiling_info(call: &mut Call, forward: impl Forward<(), cl_int>, event: Handle) -> cl_int {
     let queues = &call.thread.session.queues;
     let hidden = || {
-        let handle = call.driver().queue_of(event)?;
-        let queue = queues.find(call.thread, handle)?;
+        let queue = queues.find(call.thread, call.driver().queue_of(event)?)?;
         let unasked = lock(&queue.asked).is_some();
-        Some(unasked && !queue.pending.device().profiles_unasked(handle))
+        Some(unasked && !queue.pending.device().profiles_unasked(event))
     };
     if queues.hiding.load(Relaxed) && !event.is_null() && call.thread.own(hidden).flatten() == Some(true) {
         call.error = call.time(|| CL_PROFILING_INFO_NOT_AVAILABLE);
