@@ -173,6 +173,7 @@ static cl_int get_event_info(cl_event event, cl_event_info name, INFO) {
     alive(event);
     switch (name) {
     case CL_EVENT_COMMAND_QUEUE: return ANSWER(cl_command_queue, event->queue);
+    case CL_EVENT_CONTEXT: return ANSWER(cl_context, event->queue ? event->queue->context : NULL);
     case CL_EVENT_COMMAND_TYPE: return ANSWER(cl_command_type, event->command.type);
     case CL_EVENT_REFERENCE_COUNT: return ANSWER(cl_uint, event->object.references);
     case CL_EVENT_COMMAND_EXECUTION_STATUS: return ANSWER(cl_int, status(event));

@@ -63,6 +63,7 @@ static void queue_lists(void) {
     }
 }
 
+/* With FIRST = 2 also a missing wait list, which some real drivers do not survive. */
 static void bad_arguments(void) {
     setup();
     Lane lane = new_lane("tiny", 0, 0);
@@ -72,7 +73,7 @@ static void bad_arguments(void) {
     cl_int error = 0;
     SHOW(clEnqueueNDRangeKernel(queue, lane.kernel, 7, NULL, sizes, NULL, 0, NULL, &untouched));
     SHOW(clEnqueueNDRangeKernel(queue, lane.kernel, -1u, NULL, sizes, sizes, 0, NULL, NULL));
-    SHOW(clEnqueueNDRangeKernel(queue, lane.kernel, 1, NULL, sizes, NULL, 3, NULL, NULL));
+    if (first == 2) SHOW(clEnqueueMarkerWithWaitList(queue, 3, NULL, NULL));
     SHOW(clEnqueueReadBuffer(queue, lane.buffer, CL_TRUE, BUFFER_BYTES, 8, sizes, 0, NULL, NULL));
     SHOW(clEnqueueMarker(queue, NULL));
     SHOW(clSetKernelArg(lane.kernel, 99, 4, sizes));
@@ -104,6 +105,7 @@ static void reference_counts(void) {
         if (way == 0) OK(clFinish(lane.queue));
         if (way == 1) OK(clWaitForEvents(1, &event));
         if (way == 2) OK(clEnqueueReadBuffer(lane.queue, lane.buffer, CL_TRUE, 0, 4, &result, 0, NULL, NULL));
+        OK(clFlush(lane.queue)); /* Until then, Clover counts the read as in flight. */
         while (way == 3 && status_of(event) != CL_COMPLETE) {
         }
         if (first) usleep(first);

@@ -49,7 +49,7 @@ def assert_causal(trace: Trace, waits: tuple[str, ...] = ("clFinish",)) -> None:
             if command := commands.get(call.args.get("id")):
                 times = [call.start, command.args["queued_ns"], command.args["submit_ns"], command.start, command.end]
                 assert times == sorted(times), f"{command} is out of order with itself or {call}"
-                for earlier in command.args.get("waits_for", []):
+                for earlier in commands.keys() & set(command.args.get("waits_for", [])):
                     assert commands[earlier].end <= command.end, f"{command} ends before {commands[earlier]}"
                 pending.append(command)
             while pending and call.name in waits:

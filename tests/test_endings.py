@@ -1,0 +1,111 @@
+"""However a run ends, the trace is valid and holds what the program had waited for."""
+
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support import perfetto, process, runtimes, timeline
+from support.programs import program
+from support.trace import Trace
+
+WAITS = {1: "clFinish", 2: "clWaitForEvents", 3: "clEnqueueReadBuffer"}
+
+
+@pytest.mark.parametrize("wait", WAITS, ids=WAITS.get)
+@pytest.mark.parametrize(
+    ("mode", "number", "status"),
+    [("by_signal", 9, -9), ("by_signal", 11, -11), ("by_abort", 0, -6), ("by_exit", 5, 5)],
+)
+def test_a_sudden_end(clscope, mode, number, status, wait):
+    trace = clscope.record([program("dies"), mode, number, wait], status=status).trace
+    assert len(trace.kernels) == 100
+    assert not [each for each in trace.slices if each.args.get("unfinished") or each.args.get("estimated")]
+    assert (trace.info["lost"], trace.info["unfinished"]) == (0, 0)
+    timeline.assert_causal(trace, waits=(WAITS[wait],))
+
+
+@pytest.mark.parametrize("wait", WAITS, ids=WAITS.get)
+def test_a_kill_on_each_runtime(clscope, runtime, wait):
+    trace = clscope.record([program("dies"), "by_signal", 9, wait], env=runtime, status=-9).trace
+    assert (len(trace.kernels), trace.info["unfinished"]) == (100, 0)
+    timeline.assert_causal(trace, waits=(WAITS[wait],))
+
+
+def start_recording(clscope, *arguments, env=None):
+    command = [clscope.binary, "record", "-o", "trace.json", "--", program("dies"), *arguments]
+    return process.started(command, env=clscope.environment(env), cwd=clscope.folder)
+
+
+def wait_until_asleep(pid):
+    """Returns once the program's threads have all been seen asleep several times running."""
+    streak = 0
+    while streak < 5:
+        states = {stat.read_text().rpartition(") ")[2][0] for stat in Path(f"/proc/{pid}/task").glob("*/stat")}
+        streak = streak + 1 if states == {"S"} else 0
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+def test_a_hung_kernel_and_the_calls_waiting_for_it_are_marked(clscope, tmp_path, ending):
+    with start_recording(clscope, "hangs") as launcher:
+        (pid,) = {int(launcher.stdout.readline().split()[1]) for _ in range(2)}
+        wait_until_asleep(pid)
+        if ending == "ctrl-c":
+            os.killpg(launcher.pid, signal.SIGINT)
+        else:
+            os.kill(pid, signal.SIGKILL)
+        _, summary = launcher.communicate(timeout=60)
+    assert launcher.returncode == -(signal.SIGINT if ending == "ctrl-c" else signal.SIGKILL)
+
+    trace = Trace(tmp_path / "trace.json")
+    perfetto.assert_shows(trace.path)
+    unfinished = [each for each in trace.slices if each.args.get("unfinished")]
+    assert sorted(each.name for each in unfinished) == ["clFinish", "clWaitForEvents", "spin", "spin"]
+    assert (len(trace.named("tiny")), trace.info["unfinished"]) == (100, 2)
+    for kernel in trace.named("spin"):
+        assert trace.call_of(kernel).start <= kernel.start <= trace.call_of(kernel).end
+        assert kernel.duration > 30_000_000, "it is drawn to the end of the run"
+    assert re.search(r"unfinished.*spin|spin.*unfinished", summary)
+
+
+def test_the_program_outlives_its_launcher_and_reshape_finishes_the_job(clscope, tmp_path):
+    (tmp_path / "trace.json").write_text("earlier")
+    with start_recording(clscope, "survives") as launcher:
+        assert launcher.stdout.readline() == "ready\n"
+        launcher.kill()
+        launcher.wait()
+        stdout, stderr = launcher.communicate("\n", timeout=60)
+    assert stdout == "done\n"
+    assert (tmp_path / "trace.json").read_text() == "earlier"
+
+    (recording,) = clscope.scratch.rglob("*.clrec")
+    assert str(recording) in stderr
+    clscope.run("reshape", recording, "-o", "trace.json")
+    trace = Trace(tmp_path / "trace.json")
+    assert (len(trace.kernels), trace.info["lost"], trace.info["unfinished"]) == (200, 0, 0)
+    timeline.assert_causal(trace)
+
+
+def assert_loss_is_counted(result, trace, calls):
+    assert '"ns"' in result.stdout, "the program ran to its end"
+    kept, lost = len(trace.named("clSetKernelArg")), trace.info["lost"]
+    assert 0 < kept < calls <= kept + lost < calls + 100
+    assert str(lost) in result.stderr.replace(",", "")
+
+
+def test_a_full_disk_is_reported_with_a_count(clscope, tmp_path):
+    (tmp_path / "small").mkdir()
+    script = 'mount -t tmpfs -o size=1m small small && TMPDIR="$PWD/small" exec "$@"'
+    record = [clscope.binary, "record", "--", program("workload"), "calls", 500_000]
+    result = clscope.untraced(["unshare", "-rm", "sh", "-c", script, "sh", *record], env=runtimes.mock())
+    assert_loss_is_counted(result, Trace(tmp_path / "clscope.json"), 500_000)
+
+
+def test_a_limit_on_file_size_does_not_kill_the_program(clscope):
+    command = ["prlimit", "--fsize=1000000", program("workload"), "calls", 500_000]
+    recorded = clscope.record(command, env=runtimes.mock())
+    assert_loss_is_counted(recorded, recorded.trace, 500_000)
