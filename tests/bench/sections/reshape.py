@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from bench.frame import Bench, median, table
+from bench.frame import Bench, Run, median, table
 from support import generated
 
 PYTHON = "import json; json.dump(json.load(open('in.json')), open('out.json', 'w'))"
@@ -18,8 +18,14 @@ def _rows(bench: Bench, size: int, *, flows: bool = False, with_python: bool = F
     commands = {"no plugin": reshape, "--collapse": [*reshape, "--collapse"]}
     if with_python:
         commands["Python json.load + json.dump"] = [sys.executable, "-c", PYTHON]
+
+    def measure(command: Sequence[str]) -> Run:
+        # Freeing the last run's output is no part of this one.
+        (bench.folder / "out.json").unlink(missing_ok=True)
+        return bench.measure(command, watch_memory=True)
+
     runs = bench.interleave(
-        {name: partial(bench.measure, command, watch_memory=True) for name, command in commands.items()},
+        {name: partial(measure, command) for name, command in commands.items()},
         runs=min(bench.runs, 3) if megabytes > 1000 else None,
     )
     for name, its in runs.items():

@@ -127,7 +127,12 @@ impl Converter {
             return own.describe(written, out);
         }
         out.outer_members(written, written.get(Member::Cat), |_| true);
-        out.args(written, usize::MAX, self.survey.signs.is_labelled());
+        // The Intercept Layer's one argument needs no field, since the event holds it.
+        let is_id =
+            |(key, id): (Json<'_>, Json<'_>)| key.bare() == "id" && !id.is_string() && id.whole() > Some(0);
+        if !(out.event.is_slice() && self.dialect.reads_ids() && written.args().all(is_id)) {
+            out.args(written, usize::MAX, self.survey.signs.is_labelled());
+        }
         if event.is_slice() {
             let on_device = dialect::is_on_device(event, cx);
             self.dialect.recognise(Slice { written, row, on_device, event, fields, cx });

@@ -1,5 +1,7 @@
 //! The `pid` and `tid` of an event, which tools write as numbers, fractions or strings.
 
+use std::hash::{Hash, Hasher};
+
 use foldhash::HashMap;
 
 use crate::read::json::{Json, Member, Written};
@@ -14,10 +16,23 @@ pub enum Id {
 }
 
 /// A row of the trace as its file has it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Row {
     pub pid: Id,
     pub tid: Id,
+}
+
+impl Hash for Row {
+    /// One step, since every event is looked up.
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let bits = |id| match id {
+            Id::Number(number) => number as u64,
+            Id::Dotted(before, after) => (before ^ after << 32) as u64,
+            Id::Word(index) => !index as u64,
+        };
+        hasher.write_u128(u128::from(bits(self.pid)) << 64 | u128::from(bits(self.tid)));
+    }
 }
 
 /// The ids that are not numbers.
@@ -28,12 +43,12 @@ pub struct Words {
 }
 
 impl Words {
-    #[inline]
+    #[inline(always)]
     pub fn row(&mut self, event: Written<'_>) -> Row {
         Row { pid: self.id(event.get(Member::Pid)), tid: self.id(event.get(Member::Tid)) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn id(&mut self, json: Json<'_>) -> Id {
         if let Some(number) = json.whole() {
             Id::Number(number)

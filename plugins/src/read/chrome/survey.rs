@@ -82,7 +82,7 @@ pub struct Survey {
 }
 
 /// When an event starts and, if it is a slice with a usable duration, ends.
-#[inline]
+#[inline(always)]
 pub fn times(event: Written<'_>, phase: u8) -> (Option<i128>, Option<i128>) {
     /// 73 years. Longer ones are negative durations that were printed as unsigned.
     const LONGEST_NS: i128 = 1 << 61;

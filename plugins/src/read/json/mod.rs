@@ -26,6 +26,43 @@ pub enum Member {
     Args,
 }
 
+impl Member {
+    const KEYS: [(Self, &[u8]); 8] = [
+        (Self::Ph, b"\"ph\":"),
+        (Self::Pid, b"\"pid\":"),
+        (Self::Tid, b"\"tid\":"),
+        (Self::Name, b"\"name\":"),
+        (Self::Ts, b"\"ts\":"),
+        (Self::Dur, b"\"dur\":"),
+        (Self::Args, b"\"args\":"),
+        (Self::Cat, b"\"cat\":"),
+    ];
+
+    /// The member whose key and colon these eight bytes start with, and their length.
+    #[inline(always)]
+    fn starting(bytes: u64) -> Option<(Self, usize)> {
+        let is = |index: usize| {
+            let (member, key) = Self::KEYS[index];
+            let mut padded = [0; 8];
+            padded[..key.len()].copy_from_slice(key);
+            (bytes & ((1 << (8 * key.len())) - 1) == u64::from_le_bytes(padded))
+                .then_some((member, key.len()))
+        };
+        // Spelt out, so that each is a branch with constants.
+        macro_rules! first_of {
+            ($($index:literal)*) => { $(if let found @ Some(_) = is($index) { return found; })* };
+        }
+        first_of!(0 1 2 3 4 5 6 7);
+        None
+    }
+
+    /// The member with this key, which is in quotes.
+    fn named(quoted: &[u8]) -> Option<Self> {
+        let found = Self::KEYS.iter().find(|(_, key)| key.strip_suffix(b":") == Some(quoted));
+        found.map(|(member, _)| *member)
+    }
+}
+
 /// The tokens of one event.
 #[derive(Default)]
 struct Tokens {
@@ -41,35 +78,38 @@ impl Tokens {
         (self.start, self.usual) = (start, Default::default());
         self.others.clear();
         self.args.clear();
-        scan::object(text, start, |key, at| {
-            let member = match &text[key.start as usize + 1..key.end as usize - 1] {
-                b"ph" => Member::Ph,
-                b"name" => Member::Name,
-                b"cat" => Member::Cat,
-                b"pid" => Member::Pid,
-                b"tid" => Member::Tid,
-                b"ts" => Member::Ts,
-                b"dur" => Member::Dur,
-                b"args" if scan::peek(text, at).0 == b'{' => {
-                    let start = scan::peek(text, at).1;
-                    let end = scan::object(text, start, |key, at| keep(&mut self.args, key, text, at))?;
-                    self.usual[Member::Args as usize] = Token::new(Form::Nested, start, end);
-                    return Ok(end);
+        scan::object(text, start, |at| {
+            let (member, after) = match Member::starting(scan::eight(text, at)) {
+                Some((member, length)) => (member, at + length),
+                None => {
+                    let mut key = Token::default();
+                    let after = scan::key(text, at, &mut key)?;
+                    // Only a key with a space in front of its colon can still be one of them.
+                    let spaced = after > key.end as usize + 1;
+                    match spaced.then(|| Member::named(&text[at..key.end as usize])).flatten() {
+                        Some(member) => (member, after),
+                        None => return keep(&mut self.others, text, at),
+                    }
                 }
-                _ => return keep(&mut self.others, key, text, at),
             };
-            let value = scan::value(text, at, 0)?;
-            self.usual[member as usize] = value;
-            Ok(value.end as usize)
+            if !matches!(member, Member::Args) {
+                return scan::value_into(text, after, 0, &mut self.usual[member as usize]);
+            }
+            let (b'{', start) = scan::peek(text, after) else { return keep(&mut self.others, text, at) };
+            let end = scan::object(text, start, |at| keep(&mut self.args, text, at))?;
+            self.usual[Member::Args as usize] = Token::new(Form::Nested, start, end);
+            Ok(end)
         })
     }
 }
 
-#[inline(always)]
-fn keep(members: &mut Vec<[Token; 2]>, key: Token, text: &[u8], at: usize) -> Scanned {
-    let value = scan::value(text, at, 0)?;
-    members.push([key, value]);
-    Ok(value.end as usize)
+/// Scans a key and its value onto the end of `members`.
+#[inline]
+fn keep(members: &mut Vec<[Token; 2]>, text: &[u8], at: usize) -> Scanned {
+    let index = members.len();
+    members.push(Default::default());
+    let [key, value] = &mut members[index];
+    scan::value_into(text, scan::key(text, at, key)?, 0, value)
 }
 
 /// One event as it is written.
@@ -88,7 +128,12 @@ impl<'a> Written<'a> {
     /// The letter in `ph`, or 0.
     #[inline]
     pub fn phase(self) -> u8 {
-        if let [letter] = self.get(Member::Ph).bare().as_bytes() { *letter } else { 0 }
+        let Token { start, end, form, .. } = self.tokens.usual[Member::Ph as usize];
+        if form == Form::Plain && end - start == 3 {
+            self.window.text.as_bytes()[start as usize + 1]
+        } else {
+            0
+        }
     }
 
     /// The keys and values in `args`.
@@ -103,13 +148,24 @@ impl<'a> Written<'a> {
         self.pairs(&self.tokens.others)
     }
 
+    #[inline(always)]
     pub fn arg(self, key: &str) -> Option<Json<'a>> {
-        self.args().find(|(found, _)| found.bare() == key).map(|(_, value)| value)
+        Self::find(self.args(), key)
     }
 
     #[inline]
     pub fn other(self, key: &str) -> Option<Json<'a>> {
-        self.others().find(|(found, _)| found.bare() == key).map(|(_, value)| value)
+        Self::find(self.others(), key)
+    }
+
+    #[inline(always)]
+    fn find(pairs: impl Iterator<Item = (Json<'a>, Json<'a>)>, key: &str) -> Option<Json<'a>> {
+        for (found, value) in pairs {
+            if found.bare() == key {
+                return Some(value);
+            }
+        }
+        None
     }
 
     /// An error at the start of this event.
@@ -225,7 +281,8 @@ impl Document {
 
     fn member(&mut self) -> Result {
         let found = self.window.scan(|text, at| {
-            let (key, after) = scan::key(text, at)?;
+            let mut key = Token::default();
+            let after = scan::key(text, at, &mut key)?;
             match (&text[key.start as usize..key.end as usize], scan::peek(text, after)) {
                 (b"\"traceEvents\"", (b'[', at)) => Ok((key, Token::new(Form::Absent, at, at + 1))),
                 (b"\"traceEvents\"", (_, at)) => {

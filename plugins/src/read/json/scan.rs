@@ -51,11 +51,10 @@ impl Token {
 }
 
 const ONES: u64 = u64::MAX / 255;
-pub const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
 /// The eight bytes from `at`, with zeros past the end.
 #[inline(always)]
-fn eight(text: &[u8], at: usize) -> u64 {
+pub fn eight(text: &[u8], at: usize) -> u64 {
     #[cold]
     fn padded(text: &[u8], at: usize) -> u64 {
         text.iter().skip(at).rev().fold(0, |word, byte| word << 8 | u64::from(*byte))
@@ -79,7 +78,14 @@ pub fn peek(text: &[u8], mut at: usize) -> (u8, usize) {
 }
 
 #[inline(always)]
-pub fn string(text: &[u8], start: usize) -> Scanned<Token> {
+fn string(text: &[u8], start: usize, token: &mut Token) -> Scanned {
+    if let Some([letter, b'"']) = text.get(start + 1..start + 3)
+        && *letter > b'"'
+        && *letter != b'\\'
+    {
+        *token = Token::new(Form::Plain, start, start + 3);
+        return Ok(start + 3);
+    }
     let (mut at, mut form) = (start + 1, Form::Plain);
     while at < text.len() {
         let word = eight(text, at);
@@ -91,7 +97,9 @@ pub fn string(text: &[u8], start: usize) -> Scanned<Token> {
         if quotes | backslashes == 0 {
             at += 8;
         } else if quotes.trailing_zeros() < backslashes.trailing_zeros() {
-            return Ok(Token::new(form, start, at + quotes.trailing_zeros() as usize / 8 + 1));
+            let end = at + quotes.trailing_zeros() as usize / 8 + 1;
+            *token = Token::new(form, start, end);
+            return Ok(end);
         } else {
             (at, form) = (at + backslashes.trailing_zeros() as usize / 8 + 2, Form::Escaped);
         }
@@ -99,27 +107,19 @@ pub fn string(text: &[u8], start: usize) -> Scanned<Token> {
     Err(Stop { at: text.len(), cause: &"expected the end of a string" })
 }
 
-/// Appends the digits at `at` to `value`, eight at a time.
+/// Appends the digits at `at` to `value`. Most numbers are as long as the last of their kind, so the
+/// processor foresees the end of this loop, which makes it faster than taking eight digits at a time.
 #[inline(always)]
 fn digits(text: &[u8], mut at: usize, value: &mut u64) -> usize {
-    loop {
-        let word = eight(text, at) ^ (ONES * u64::from(b'0'));
-        let others = (word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80);
-        let count = others.trailing_zeros() as usize / 8;
-        let mut sum = word.unbounded_shl(64 - 8 * count as u32);
-        sum = (sum.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        sum = (sum.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        sum = sum.wrapping_mul(10_000 << 32 | 1) >> 32;
-        *value = value.wrapping_mul(POWERS[count]).wrapping_add(sum);
-        at += count;
-        if count < 8 {
-            return at;
-        }
+    while let Some(digit @ 0..=9) = text.get(at).map(|byte| byte.wrapping_sub(b'0')) {
+        *value = value.wrapping_mul(10).wrapping_add(digit.into());
+        at += 1;
     }
+    at
 }
 
 #[inline(always)]
-fn number(text: &[u8], start: usize) -> Scanned<Token> {
+fn number(text: &[u8], start: usize, token: &mut Token) -> Scanned {
     let mut value = 0;
     let point = digits(text, start, &mut value);
     let end = if text.get(point) == Some(&b'.') { digits(text, point + 1, &mut value) } else { point };
@@ -129,13 +129,14 @@ fn number(text: &[u8], start: usize) -> Scanned<Token> {
         && (text[start] != b'0' || point == start + 1)
         && matches!(text.get(end), Some(b',' | b'}' | b']' | b' ' | b'\n' | b'\r' | b'\t'));
     if !usual {
-        return word(text, start);
+        return word(text, start, token);
     }
-    Ok(Token { digits: value, decimals: decimals as u8, ..Token::new(Form::Decimal, start, end) })
+    *token = Token { digits: value, decimals: decimals as u8, ..Token::new(Form::Decimal, start, end) };
+    Ok(end)
 }
 
 #[inline(never)]
-fn word(text: &[u8], start: usize) -> Scanned<Token> {
+fn word(text: &[u8], start: usize, token: &mut Token) -> Scanned {
     let length =
         text[start..].iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(byte));
     let Some(length) = length else {
@@ -143,7 +144,8 @@ fn word(text: &[u8], start: usize) -> Scanned<Token> {
     };
     let word = &text[start..start + length];
     if is_not_finite(word) || serde_json::from_slice::<serde::de::IgnoredAny>(word).is_ok() {
-        return Ok(Token::new(Form::Word, start, start + length));
+        *token = Token::new(Form::Word, start, start + length);
+        return Ok(start + length);
     }
     Err(Stop { at: start, cause: &"expected a value" })
 }
@@ -154,14 +156,23 @@ pub fn is_not_finite(word: &[u8]) -> bool {
 }
 
 /// Scans the value at or after `at`, which is inside `depth` arrays and objects.
+///
+/// The token is filled in place: returning it stalls the processor.
 #[inline(always)]
-pub fn value(text: &[u8], at: usize, depth: usize) -> Scanned<Token> {
+pub fn value_into(text: &[u8], at: usize, depth: usize, token: &mut Token) -> Scanned {
     match peek(text, at) {
-        (b'"', at) => string(text, at),
-        (b'0'..=b'9', at) => number(text, at),
-        (b'{' | b'[', at) => nested(text, at, depth + 1).map(|end| Token::new(Form::Nested, at, end)),
-        (_, at) => word(text, at),
+        (b'"', at) => string(text, at, token),
+        (b'0'..=b'9', at) => number(text, at, token),
+        (b'{' | b'[', at) => {
+            nested(text, at, depth + 1).inspect(|end| *token = Token::new(Form::Nested, at, *end))
+        }
+        (_, at) => word(text, at, token),
     }
+}
+
+pub fn value(text: &[u8], at: usize, depth: usize) -> Scanned<Token> {
+    let mut token = Token::default();
+    value_into(text, at, depth, &mut token).map(|_| token)
 }
 
 #[inline(never)]
@@ -170,7 +181,9 @@ fn nested(text: &[u8], start: usize, depth: usize) -> Scanned {
         return Err(Stop { at: start, cause: &"values may nest 1,000 deep at most" });
     }
     if text[start] == b'{' {
-        return object(text, start, |_, at| Ok(value(text, at, depth)?.end as usize));
+        return object(text, start, |at| {
+            Ok(value(text, key(text, at, &mut Token::default())?, depth)?.end as usize)
+        });
     }
     let mut at = start + 1;
     loop {
@@ -185,29 +198,28 @@ fn nested(text: &[u8], start: usize, depth: usize) -> Scanned {
     }
 }
 
-/// Scans a key and its colon. Returns the key and the position after the colon.
+/// Scans a key and its colon.
 #[inline(always)]
-pub fn key(text: &[u8], at: usize) -> Scanned<(Token, usize)> {
+pub fn key(text: &[u8], at: usize, token: &mut Token) -> Scanned {
     if text.get(at) != Some(&b'"') {
         return Err(Stop { at, cause: &"expected a key in double quotes" });
     }
-    let key = string(text, at)?;
-    match peek(text, key.end as usize) {
-        (b':', colon) => Ok((key, colon + 1)),
+    match peek(text, string(text, at, token)?) {
+        (b':', colon) => Ok(colon + 1),
         (_, at) => Err(Stop { at, cause: &"expected `:`" }),
     }
 }
 
-/// Scans an object. `member` is given each key and the position after its colon, and scans the value.
+/// Scans an object. `member` is given the start of each key, and scans the key and its value.
 #[inline(always)]
-pub fn object(text: &[u8], start: usize, mut member: impl FnMut(Token, usize) -> Scanned) -> Scanned {
+pub fn object(text: &[u8], start: usize, mut member: impl FnMut(usize) -> Scanned) -> Scanned {
     let mut at = start + 1;
     loop {
-        let (key, after) = match peek(text, at) {
+        let end = match peek(text, at) {
             (b'}', end) => return Ok(end + 1),
-            (_, at) => key(text, at)?,
+            (_, at) => member(at)?,
         };
-        match peek(text, member(key, after)?) {
+        match peek(text, end) {
             (b',', comma) => at = comma + 1,
             (b'}', end) => return Ok(end + 1),
             (_, at) => return Err(Stop { at, cause: &"expected `,` or `}`" }),

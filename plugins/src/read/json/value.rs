@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use clscope_core::Value;
 
-use super::scan::{self, Form, POWERS, Token};
+use super::scan::{self, Form, Token};
 
 /// A scanned value, or the absence of one.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ impl<'a> Json<'a> {
     }
 
     /// The same without a string's quotes. Enough to compare it with a known word.
-    #[inline]
+    #[inline(always)]
     pub fn bare(self) -> &'a str {
         let quote = usize::from(self.is_string());
         &self.window[self.token.start as usize + quote..self.token.end as usize - quote]
@@ -41,7 +41,7 @@ impl<'a> Json<'a> {
     }
 
     /// A string's text, or any other value as it was written.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> Cow<'a, str> {
         if self.token.form == Form::Escaped { unescape(self.bare()).into() } else { self.bare().into() }
     }
@@ -56,7 +56,7 @@ impl<'a> Json<'a> {
     }
 
     /// A whole number, in quotes or not.
-    #[inline]
+    #[inline(always)]
     pub fn whole(self) -> Option<i64> {
         match *self.token {
             Token { form: Form::Decimal, decimals: 0, digits, .. } => digits.try_into().ok(),
@@ -78,14 +78,14 @@ impl<'a> Json<'a> {
     }
 
     /// Microseconds, in quotes or not, as the nearest nanosecond.
-    #[inline]
+    #[inline(always)]
     pub fn nanoseconds(self) -> Option<i128> {
         match *self.token {
             Token { form: Form::Decimal, decimals: decimals @ ..=3, digits, .. } => {
-                Some(i128::from(digits) * i128::from(POWERS[usize::from(3 - decimals)]))
+                Some(i128::from(digits) * [1000, 100, 10, 1][usize::from(decimals)])
             }
             Token { form: Form::Absent, .. } => None,
-            _ => thousandths(self.bare().trim()),
+            _ => thousandths(self.bare()),
         }
     }
 
@@ -173,7 +173,9 @@ fn unescape(mut rest: &str) -> String {
 }
 
 /// A thousand times any decimal number, rounded; `None` for other text and from 10^30 on.
+#[inline(never)]
 fn thousandths(text: &str) -> Option<i128> {
+    let text = text.trim();
     let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
     let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));

@@ -79,6 +79,10 @@ impl Dialect for Intercept {
         }
     }
 
+    fn reads_ids(&self) -> bool {
+        true
+    }
+
     fn device_row(&mut self, row: Row, survey: &Survey) -> Option<DeviceRow> {
         let named = |row| queue_named(survey.row_names.get(&row)?);
         let number = match row.tid {

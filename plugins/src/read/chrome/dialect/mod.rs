@@ -88,6 +88,11 @@ pub trait Dialect {
         row
     }
 
+    /// Whether every slice's `args.id` becomes its id.
+    fn reads_ids(&self) -> bool {
+        false
+    }
+
     /// What a row stands for, unless it is a host thread. Asked once for each row.
     fn device_row(&mut self, row: Row, survey: &Survey) -> Option<DeviceRow>;
 

@@ -1,9 +1,9 @@
 //! What the name of another tool's slice tells about it.
 
 use clscope_core::{Category, Context, Event, Fields, Flags, Name, Place, Value, key};
-use foldhash::HashMap;
 
-#[derive(Clone, Copy)]
+use crate::by_id::ById;
+
 pub struct Meaning {
     /// Its category if it is a command of the Intercept Layer.
     pub category: Category,
@@ -16,12 +16,12 @@ pub struct Meaning {
 
 /// The meanings of the names seen so far.
 #[derive(Default)]
-pub struct Meanings(HashMap<Name, Meaning>);
+pub struct Meanings(ById<Option<Meaning>>);
 
 impl Meanings {
     #[inline]
-    pub fn of(&mut self, name: Name, cx: &Context) -> Meaning {
-        *self.0.entry(name).or_insert_with(|| Meaning::of(cx.name(name)))
+    pub fn of(&mut self, name: Name, cx: &Context) -> &Meaning {
+        self.0.at(name.0).get_or_insert_with(|| Meaning::of(cx.name(name)))
     }
 }
 
@@ -58,7 +58,7 @@ impl Meaning {
 
     /// Adds what this tells of a slice that has its category, for plugins only.
     #[inline]
-    pub fn apply(self, event: &mut Event, fields: &mut Fields) {
+    pub fn apply(&self, event: &mut Event, fields: &mut Fields) {
         let mut hide = |event: &mut Event, key, value| {
             if fields.get(event, key).is_none() {
                 fields.add(event, Place::Hidden, key, value);
