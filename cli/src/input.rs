@@ -9,6 +9,7 @@ use std::rc::Rc;
 use clscope_core::{Batch, Context, Error, Input, Result, Source};
 use clscope_plugins::read;
 
+use crate::ahead::Ahead;
 use crate::progress::Progress;
 
 /// How many files stay open. The others are opened for each read, since descriptors are limited.
@@ -16,6 +17,11 @@ const KEPT_OPEN: usize = 64;
 
 /// One timeline of all these inputs, where `-` is standard input. A long read shows a progress bar.
 pub fn open(names: &[String]) -> Result<Box<dyn Source>> {
+    let names = names.to_vec();
+    Ok(Box::new(Ahead::new(move || open_here(&names))?))
+}
+
+fn open_here(names: &[String]) -> Result<Box<dyn Source>> {
     if names.iter().filter(|name| *name == "-").count() > 1 {
         return Err(Error::new("standard input can be read only once, but `-` is given twice"));
     }

@@ -1,6 +1,7 @@
 //! The `clscope` command line. A crate that registers plugins of its own and calls [`main`] is a
 //! `clscope` with those plugins built in.
 
+mod ahead;
 mod check;
 mod completions;
 mod diff;

@@ -240,6 +240,11 @@ impl Fields {
         (event.first_field, event.field_count) = (first, self.table.len() as u32 - first);
     }
 
+    /// Replaces every key in the store, for a batch that moves to another [`Context`](crate::Context).
+    pub fn map_keys(&mut self, mut map: impl FnMut(Name) -> Name) {
+        self.table.iter_mut().for_each(|field| field.key = map(field.key));
+    }
+
     /// Moves every [`Value::Time`] in the store.
     pub fn shift_times(&mut self, by_ns: i64) {
         self.stamp = 0;
