@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use clscope_core::{Descriptor, Error, Host, Result, Sink};
 use tempfile::TempPath;
 
+use crate::fifo::Fifo;
 use crate::rank::Rank;
 
 /// The command line as a plugin host. Dropping it without [`commit`](Self::commit) leaves no trace.
@@ -78,8 +79,13 @@ impl Host for Files {
             }
             Sink::File(name) | Sink::Live(name) => {
                 let name = self.rank.map_or_else(|| name.into(), |rank| rank.file(name));
-                let file =
-                    if matches!(sink, Sink::Live(_)) { File::create(&name) } else { self.draft(&name) };
+                let file = match sink {
+                    Sink::File(_) => self.draft(&name),
+                    _ => match Fifo::open(&name) {
+                        Some(fifo) => return Ok(Box::new(fifo)),
+                        None => File::create(&name),
+                    },
+                };
                 (name, file)
             }
             _ if self.stdout_taken => return Ok(Box::new(io::stderr())),

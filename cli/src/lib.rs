@@ -5,6 +5,7 @@ mod ahead;
 mod check;
 mod completions;
 mod diff;
+mod fifo;
 mod files;
 mod input;
 mod load;
