@@ -17,6 +17,8 @@ const WORTH_FOLDING: usize = 16;
 pub enum Part {
     Slice(Category, Name),
     HostCode,
+    /// A command is ready, but its device runs others.
+    Turn,
     Launch,
     Tracer,
     NotCaptured,
@@ -28,6 +30,7 @@ impl Part {
         match self {
             Self::Slice(category, name) => (category.label(), cx.name(name)),
             Self::HostCode => ("host", "the program's own code"),
+            Self::Turn => ("launch", "waiting for a busy device"),
             Self::Launch => ("launch", "launch latency"),
             Self::Tracer => ("tracer", "clscope's own work"),
             Self::NotCaptured => ("unknown", "not captured"),

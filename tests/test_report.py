@@ -1,0 +1,135 @@
+"""`clscope report` on recorded programs."""
+
+import csv
+import io
+import json
+import math
+import statistics
+from collections import defaultdict
+
+import pytest
+
+from support import perfetto, runtimes
+from support.programs import program
+from support.trace import Trace
+
+MS = 1_000_000
+
+
+def habit(*arguments):
+    return [program("habits"), *arguments]
+
+
+def report(clscope, *arguments):
+    return json.loads(clscope.run("report", "--json", *arguments).stdout)
+
+
+def times(rows, key):
+    return {row[key]: row["total_ns"] for row in rows}
+
+
+def test_kernel_figures_are_the_programs_own(clscope):
+    recorded = clscope.record(habit("timed", 10_000, 150))
+    own = defaultdict(list)
+    for name, ns in map(str.split, recorded.stdout.splitlines()):
+        own[name].append(int(ns))
+    keys = ("count", "total_ns", "min_ns", "median_ns", "p95_ns", "max_ns")
+    found = {row["name"]: [row[key] for key in keys] for row in report(clscope, recorded.path)["kernels"]}
+    assert found == {
+        name: [150, sum(ns), min(ns), int(statistics.median(ns)), sorted(ns)[math.ceil(150 * 0.95) - 1], max(ns)]
+        for name, ns in own.items()
+    }
+
+
+def test_totals_agree_with_sql_in_perfetto(clscope):
+    path = clscope.record([program("demo")]).path
+    kernels, calls, busy = perfetto.query(
+        path,
+        "select name, sum(extract_arg(arg_set_id, 'args.device_ns')) total_ns from slice"
+        " where category = 'kernel' group by name",
+        "select name, sum(dur) total_ns from slice where category = 'call' group by name",
+        "select sum(max(0, ts + dur - max(ts, coalesce(covered, ts)))) ns from (select ts, dur, max(ts + dur)"
+        " over (order by ts rows between unbounded preceding and 1 preceding) covered"
+        " from slice where category in ('kernel', 'transfer', 'map', 'other'))",
+    )
+    found = report(clscope, path)
+    assert times(found["kernels"], "name") == times(kernels, "name") != {}
+    assert times(found["calls"], "name") == times(calls, "name") != {}
+    assert [device["busy_ns"] for device in found["devices"]] == [busy[0]["ns"]]
+
+
+@pytest.mark.parametrize("flag", ["--collapse", "--plugin=per-kernel", "--plugin=stages", "--plugin=critical-path"])
+def test_the_layout_does_not_change_the_report(clscope, flag):
+    (clscope.folder / "live.toml").write_text('[[plugin]]\nname = "report"\nformat = "json"\noutput = "live.json"\n')
+    path = clscope.record([program("demo")], "-c", "live.toml").path
+    clscope.run("reshape", path, flag, "-o", "other.json")
+    assert report(clscope, "other.json") == json.loads((clscope.folder / "live.json").read_text())
+
+
+def test_every_runtime_gets_a_report_that_adds_up(clscope, runtime):
+    found = report(clscope, clscope.record(habit("buffers", 0), env=runtime).path)
+    assert [(row["name"], row["count"]) for row in found["kernels"]] == [("spin", 40)]
+    assert found["devices"][0]["idle_ns"] == sum(times(found["idle"], "cause").values())
+    assert found["run"]["wall_ns"] == sum(row["total_ns"] for row in found["critical_path"])
+    assert bool(found["run"]["estimated"]) == any("estimated" in note for note in found["notes"])
+
+
+def test_idle_time_goes_to_the_sleep_the_build_and_the_user_event(clscope):
+    recorded = clscope.record(habit("idles"))
+    idle = times(report(clscope, recorded.path)["idle"], "cause")
+    assert idle["host_code"] >= 200 * MS
+    assert idle["user_event"] >= 100 * MS
+    assert idle["host_build"] == recorded.trace.named("clBuildProgram")[1].duration
+
+
+def test_the_critical_path_crosses_devices_and_is_marked(clscope):
+    recorded = clscope.record(habit("chain", 1000 * MS), env=runtimes.mock(devices=3))
+    slow = max(recorded.trace.named("spin"), key=lambda kernel: kernel.duration)
+    found = report(clscope, recorded.path)
+    assert times(found["critical_path"], "name")["spin"] == slow.duration
+    assert times(found["idle"], "cause")["other_device"] > slow.duration / 2
+    assert len({device["name"] for device in found["devices"]}) == 3
+
+    clscope.run("reshape", recorded.path, "--plugin", "critical-path", "-o", "marked.json")
+    marked = Trace(clscope.folder / "marked.json")
+    marks = [each for each in marked.slices if "part" in each.args]
+    assert {marked.track_of(mark) for mark in marks} == {"Critical path"}
+    assert [(mark.start, mark.end) for mark in marks if mark.name == "spin"] == [(slow.start, slow.end)]
+    assert sum(mark.duration for mark in marks) == found["run"]["wall_ns"]
+    perfetto.assert_shows(marked.path)
+
+
+RULES = {
+    "waits": "wait-after-launch",
+    "tiny_kernels": "tiny-kernels",
+    "tiny_transfers": "tiny-transfers",
+    "builds": "repeated-build",
+    "buffers": "buffers-in-loop",
+    "queues": "queues-in-loop",
+    "kernels": "kernels-in-loop",
+}
+
+
+@pytest.mark.parametrize("mode", RULES)
+def test_a_planted_fault_gets_its_advice_and_the_same_job_without_it_gets_none(clscope, mode):
+    assert report(clscope, clscope.record(habit(mode, 0)).path)["advice"] == []
+    (advice,) = report(clscope, clscope.record(habit(mode, 1)).path)["advice"]
+    assert advice["rule"] == RULES[mode]
+    assert advice["at_stake_ns"] > 0
+    assert advice["evidence"] in clscope.run("report", "trace.json").stdout
+
+
+def test_csv_holds_the_rows_of_the_json(clscope):
+    path = clscope.record(habit("buffers", 0)).path
+    found = report(clscope, path, "--by-work-size")
+    for flags, section in [([], "kernels"), (["--by-work-size"], "work_sizes"), (["--section", "calls"], "calls")]:
+        rows = csv.DictReader(io.StringIO(clscope.run("report", path, "--csv", *flags).stdout))
+        assert {row["name"]: int(row["total_ns"]) for row in rows} == times(found[section], "name") != {}
+
+
+def test_bad_input_is_named_and_leaves_the_output_alone(clscope):
+    (clscope.folder / "notes.txt").write_text("not a trace")
+    (clscope.folder / "old.txt").write_text("kept")
+    assert "notes.txt" in clscope.run("report", "notes.txt", "-o", "old.txt", status=2).stderr
+    assert (clscope.folder / "old.txt").read_text() == "kept"
+    assert "did you mean `kernels`" in clscope.run("report", "notes.txt", "--section", "kernel", status=2).stderr
