@@ -104,6 +104,18 @@ fn the_path_follows_a_busy_device_a_polled_event_and_a_joined_thread() {
 }
 
 #[test]
+fn a_ready_command_waits_its_turn_while_the_device_runs_another() {
+    let mut run = Run::new();
+    let second = run.trace.queue("gpu", 3);
+    run.launch("a", 0, [1, 300]).enqueue(Category::KERNEL, "b", second, 1, [200, 900]);
+    run.assert_times(
+        "critical_path",
+        "name",
+        &[(ENQUEUE, 2), ("waiting for a busy device", 198), ("b", 700)],
+    );
+}
+
+#[test]
 fn the_marked_path_has_no_gaps_and_changes_no_total() {
     let mut run = Run::new();
     run.launch("k", 0, [5, 100]).enqueue(Category::KERNEL, "off", CPU, 1, [2, 50]).finish(GPU, [2, 101]);

@@ -67,6 +67,9 @@ impl Sweep {
                 path
             }
         };
+        if let Some((device, ..)) = device.as_ref().filter(|device| device.0.first_ns < start_ns) {
+            process.bridge(&mut path, Part::Turn, device.busy.until_ns.min(start_ns));
+        }
         process.bridge(
             &mut path,
             if queued_ns.is_some() { Part::Launch } else { Part::NotCaptured },
