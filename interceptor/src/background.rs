@@ -31,7 +31,7 @@ impl Background {
 }
 
 /// Runs `work` with all signals blocked, so that a thread which it starts never takes the program's.
-fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: zeroes are a valid signal set, and the pointers are to locals.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());

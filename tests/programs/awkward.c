@@ -133,6 +133,34 @@ static void descriptors(void) {
     for (size_t i = 0; i < LENGTH(files); i++) OK(close(files[i]));
 }
 
+/* For a second, closes every descriptor and opens one. It must get the lowest number, and keep it. */
+static void keeps_closing(void) {
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    for (double start = now_ns(); now_ns() - start < 1e9;) {
+        closefrom(3);
+        OK(open("/dev/null", O_RDONLY) - 3);
+        OK(clSetKernelArg(lane.kernel, 1, sizeof(int), &(int){0}));
+        OK(close(3));
+    }
+    run_kernels(10);
+}
+
+static void *five_more_later(void *unused) {
+    usleep(100000);
+    five_kernels();
+    return unused;
+}
+
+/* The process ends with its last thread, so no thread of the tracer may stay. */
+static void main_thread_leaves(void) {
+    pthread_t thread;
+    setup();
+    five_kernels();
+    pthread_create(&thread, NULL, five_more_later, NULL);
+    pthread_exit(NULL);
+}
+
 static void moves_away(void) {
     mkdir("elsewhere", 0700);
     OK(chdir("elsewhere"));
@@ -211,6 +239,7 @@ static void never_waits(void) {
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(at_exit), MODE(early_at_exit), MODE(thread_destructor), MODE(from_callbacks), MODE(children),
-                    MODE(fork_while_busy), MODE(ten_kernels), MODE(replaced), MODE(descriptors), MODE(moves_away),
-                    MODE(early_release), MODE(reused_handles), MODE(user_event), MODE(polls), MODE(never_waits));
+                    MODE(fork_while_busy), MODE(ten_kernels), MODE(replaced), MODE(descriptors), MODE(keeps_closing),
+                    MODE(main_thread_leaves), MODE(moves_away), MODE(early_release), MODE(reused_handles),
+                    MODE(user_event), MODE(polls), MODE(never_waits));
 }

@@ -87,7 +87,7 @@ impl Log {
         let now_ns = clock::now_ns(libc::CLOCK_MONOTONIC);
         let process = xxhash_rust::xxh3::xxh3_64_with_seed(cast_slice(&fields.0), now_ns) >> 2;
         let file = Descriptor::open(path, process)?;
-        if file.verified()?.1 == 0 {
+        if file.is_empty()? {
             let mut origin = Body::default();
             origin
                 .number(key::MONOTONIC_NS, now_ns)
@@ -212,7 +212,7 @@ impl Log {
         let quiet = (progress.idle_syncs == Self::QUIET_AFTER).into();
         let sync =
             Sync { tick, monotonic_ns, collected_tick: progress.collected_tick, oldest_call_tick, quiet };
-        write(&self.file, frame::SYNC, self.process, cast_slice(&[sync]), &[])
+        write(&self.file, frame::SYNC, self.process, cast_slice(&[sync]), &[]).map(drop)
     }
 
     /// Writes, unless an earlier write has failed. The slabs keep what they hold, and the reason.
@@ -228,15 +228,17 @@ impl Log {
     }
 }
 
-/// Appends a frame whose payload is `words` and then `rest`.
-fn write(file: &Descriptor, kind: u16, process: u64, words: &[u64], rest: &[u8]) -> io::Result<()> {
+/// Appends a frame whose payload is `words` and then `rest`, and returns where the payload ends.
+fn write(file: &Descriptor, kind: u16, process: u64, words: &[u64], rest: &[u8]) -> io::Result<i64> {
     let (head, seal) = frame::wrap(kind, process, words.len() + rest.len() / 8);
-    file.append(&[cast_slice(&head), cast_slice(words), rest, &seal.to_le_bytes()].map(IoSlice::new))
+    let seal = seal.to_le_bytes();
+    Ok(file.append(&[cast_slice(&head), cast_slice(words), rest, &seal].map(IoSlice::new))?
+        - seal.len() as i64)
 }
 
 /// Writing the zeroes reserves the disk space, so that a store to the mapping cannot fail.
 fn new_stream(file: &Descriptor, process: u64, number: usize) -> io::Result<Stream> {
-    write(file, frame::SLAB, process, &vec![0; slab::WORDS], &[])?;
-    let slab = file.map_appended(slab::WORDS, 1)?.try_into().map_err(io::Error::other)?;
+    let end = write(file, frame::SLAB, process, &vec![0; slab::WORDS], &[])?;
+    let slab = file.map(slab::WORDS, end)?.try_into().map_err(io::Error::other)?;
     Ok(Stream { number, slab })
 }
