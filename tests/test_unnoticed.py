@@ -3,7 +3,7 @@
 import pytest
 
 from support import runtimes, timeline
-from support.programs import program
+from support.programs import SOURCES, compile_c, program
 
 QUEUE_PROPERTIES, PROFILING, PRIORITY, FAMILY, INDEX = 0x1093, 2, 0x1096, 0x418C, 0x418D
 
@@ -64,3 +64,8 @@ def test_reference_counts_on_each_runtime(clscope, runtime):
 @pytest.mark.parametrize("mode", ["signals", "error_number"])
 def test_process_state(clscope, mode):
     assert_unnoticed(clscope, runtimes.mock(), mode)
+
+
+def test_a_leak_checker_finds_nothing_of_the_tracers(clscope, tmp_path):
+    checked = compile_c(tmp_path / "checked", [SOURCES / "queues.c"], "-fsanitize=address", "-lOpenCL")
+    assert len(clscope.record([checked, "mixed", 8], env=runtimes.mock()).trace.commands) == 56

@@ -29,6 +29,8 @@ pub struct Way {
     key: AtomicUsize,
     /// Where missing functions are looked up; null for the exported symbols' own search.
     library: AtomicPtr<c_void>,
+    /// The table that a layer gave its loader. Keeping it stops leak checkers from failing the program.
+    pub table: AtomicPtr<Address>,
     parent: OnceLock<&'static Way>,
     next: [AtomicPtr<c_void>; table::COUNT],
     /// Gives the entry point of a function on this way.
@@ -41,6 +43,7 @@ macro_rules! ways {
             bit: 1 << $index,
             key: AtomicUsize::new(0),
             library: AtomicPtr::new(std::ptr::null_mut()),
+            table: AtomicPtr::new(std::ptr::null_mut()),
             parent: OnceLock::new(),
             next: [const { AtomicPtr::new(std::ptr::null_mut()) }; table::COUNT],
             entry: table::entry::<$index>,

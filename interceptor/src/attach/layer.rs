@@ -1,6 +1,7 @@
 //! The entry points of an OpenCL layer, which reach a program however it calls its loader.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_INVALID_VALUE, CL_OUT_OF_RESOURCES, CL_SUCCESS, cl_int, cl_uint};
@@ -50,8 +51,10 @@ unsafe extern "C" fn clInitLayer(
     }
     entries
         .resize(entries.len().max(size_of::<cl_icd_dispatch>() / size_of::<Address>()), std::ptr::null_mut());
-    // SAFETY: the loader passes places for the results, and keeps using the table.
-    unsafe { (*count_ret, *table_ret) = (count, entries.leak().as_ptr()) };
+    let table = entries.leak().as_mut_ptr();
+    way.table.store(table, Relaxed);
+    // SAFETY: the loader passes places for the results, and may keep using the table.
+    unsafe { (*count_ret, *table_ret) = (count, table) };
     CL_SUCCESS
 }
 
