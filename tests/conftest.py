@@ -16,7 +16,7 @@ def pytest_addoption(parser):
         type=Path,
         help="run the per-runtime tests on the driver in this ICD file, in place of Debian's runtimes",
     )
-    parser.addoption("--soak", type=int, default=1, help="seconds for which to test each runtime's clock (up to 250)")
+    parser.addoption("--soak", type=int, default=1, help="seconds for which to test each runtime's clock (up to 150)")
 
 
 def pytest_generate_tests(metafunc):

@@ -29,6 +29,18 @@ def test_every_kernel_is_there(clscope, driver, mode, kernels):
     timeline.assert_causal(trace)
 
 
+# On the mock alone: PoCL opens files, and has threads that never end.
+@pytest.mark.parametrize("mode", ["keeps_closing", "main_thread_leaves"])
+def test_the_tracers_own_thread_is_never_in_the_way(clscope, mode):
+    assert len(record_whole(clscope, mode, env=runtimes.mock()).trace.kernels) == 10
+
+
+@pytest.mark.parametrize("name", ["Oclgrind", "Clover"])
+def test_a_driver_that_is_not_thread_safe_is_left_to_the_programs_thread(clscope, name):
+    env = runtimes.mock(one_thread=name, kernel_ns=50_000_000)
+    assert len(clscope.record([program("queues"), "kernels", 4], env=env).trace.kernels) == 4
+
+
 def test_launches_from_event_callbacks(clscope):
     trace = record_whole(clscope, "from_callbacks").trace
     assert len(trace.kernels) == 10

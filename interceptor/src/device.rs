@@ -12,6 +12,10 @@ use crate::thread::Thread;
 use crate::way::Way;
 use crate::{background, clock, lock};
 
+/// Platforms that break if a second thread asks about their events. Oclgrind's reference counts are not
+/// atomic, and Clover reads timestamps through the queue's graphics context without a lock.
+const NOT_THREAD_SAFE: [&str; 2] = ["Oclgrind", "Clover"];
+
 pub struct Device {
     pub serial: u64,
     pub driver: Driver,
@@ -66,8 +70,7 @@ impl Devices {
         let timer_step =
             || driver.get::<u64>(Way::clGetPlatformInfo, platform, CL_PLATFORM_HOST_TIMER_RESOLUTION);
         let has_timer = version >= (2, 1) && timer_step().is_some_and(|ns| ns != 0);
-        // Oclgrind's reference counts are not atomic, and it finishes commands only during waits anyway.
-        let simulated = driver.text(Way::clGetPlatformInfo, platform, CL_PLATFORM_NAME) == "Oclgrind";
+        let platform_name = driver.text(Way::clGetPlatformInfo, platform, CL_PLATFORM_NAME);
         let parent = |&device: &Handle| {
             let parent =
                 has_timer.then(|| driver.get(Way::clGetDeviceInfo, device, CL_DEVICE_PARENT_DEVICE))?;
@@ -88,7 +91,7 @@ impl Devices {
                     .text(field::NAME, &name)
                     .number(field::NUMBER, step_ns as u64)
             });
-            let thread_safe = version != (1, 0) && !simulated;
+            let thread_safe = version != (1, 0) && !NOT_THREAD_SAFE.contains(&platform_name.as_str());
             let (handle, has_timer, profiles_unasked) = (handle as usize, has_timer.into(), OnceLock::new());
             Box::leak(Box::new(Device {
                 serial,

@@ -1,6 +1,7 @@
 /* Plans commands in time, and answers for their events. */
 #include "mock.h"
 #include <time.h>
+#include <unistd.h>
 
 enum { QUEUED, SUBMIT, START, END };
 
@@ -159,6 +160,7 @@ static cl_int set_user_event_status(cl_event event, cl_int outcome) {
 }
 
 static cl_int status(cl_event event) {
+    if (settings.one_thread && gettid() != getpid()) crash("a second thread asked about an event");
     pthread_mutex_lock(&lock);
     cl_ulong time = now();
     cl_int result = event->queue ? CL_QUEUED : CL_SUBMITTED;

@@ -16,7 +16,7 @@ typedef struct {
     long platforms, devices, version, refuse_profiling;
     long kernel_ns, item_ns, latency_ns, bytes_per_us;
     long offset_ns, drift_ppm, step_ns, reset_ms;
-    const char *timer, *times, *failing_kernel, *hanging_kernel, *log;
+    const char *timer, *times, *failing_kernel, *hanging_kernel, *one_thread, *log;
 } Settings;
 
 extern Settings settings;

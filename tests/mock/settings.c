@@ -19,6 +19,8 @@ void read_settings(void) {
         .devices = number("MOCK_DEVICES", "1"),     /* up to 4 on each platform, all with one name */
         .version = number("MOCK_VERSION", "30"),    /* 12 is OpenCL 1.2 */
         .refuse_profiling = number("MOCK_REFUSE_PROFILING", "0"),
+        /* The name of a platform to pose as, whose events only the main thread may ask about. */
+        .one_thread = text("MOCK_ONE_THREAD", NULL),
 
         /* A kernel takes KERNEL_NS, plus ITEM_NS per work item. One named `spin` adds its argument 1, in ns. */
         .kernel_ns = number("MOCK_KERNEL_NS", "20000"),
