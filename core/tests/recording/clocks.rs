@@ -20,6 +20,8 @@ struct Device {
     timer_error_ns: Option<u64>,
     /// The longest that an enqueue call takes on either side of stamping the command.
     call_ns: i64,
+    /// The longest that the driver may put off stamping a command, in all but its first call.
+    late_ns: i64,
 }
 
 const PLAIN: Device = Device {
@@ -29,6 +31,7 @@ const PLAIN: Device = Device {
     jump: (0, 0),
     timer_error_ns: None,
     call_ns: 4000,
+    late_ns: 1,
 };
 
 impl Device {
@@ -59,11 +62,12 @@ fn an_hour_on(device: Device) -> Outcome {
         for _ in 0..3 + up_to(8) {
             let (entered, queued) = (now, now + up_to(device.call_ns));
             now = queued + up_to(device.call_ns);
-            let start = free.max(now) + up_to(5000);
+            let queued = queued + up_to(if truth.is_empty() { 1 } else { device.late_ns });
+            let start = free.max(now).max(queued) + up_to(5000);
             free =
                 start + up_to(if now % (HOUR / 2) > 60_000 * MS && burst.is_empty() { 500 * MS } else { MS });
             let key = recorder.enqueue(0, 1, Category::KERNEL, (entered, now), &[]);
-            burst.push((key, [queued, now, start, free].map(|ns| device.reads(ns))));
+            burst.push((key, [queued, start, start, free].map(|ns| device.reads(ns))));
             truth.push((start, free));
         }
         recorder.finish(1, now, free + 20_000);
@@ -76,6 +80,10 @@ fn an_hour_on(device: Device) -> Outcome {
         }
         recorder.sync(now + MS);
         now += MS + up_to(8000 * MS);
+        // A jump smaller than a wait, while commands run, would leave no sign in any bracket.
+        if device.jump.1.abs() <= MS && (0..1000 * MS).contains(&(device.jump.0 - now)) {
+            now = device.jump.0;
+        }
     }
 
     let trace = read(&recorder.bytes()).unwrap();
@@ -131,6 +139,12 @@ fn the_fit_starts_again_after_a_jump() {
         let outcome = an_hour_on(Device { drift_ppm: 200, jump: (HOUR / 2, by_ns), ..PLAIN });
         assert!(outcome.bound_ns < 20_000 && outcome.estimated < 12);
     }
+}
+
+#[test]
+fn commands_stamped_after_their_calls_do_not_mislead_the_fit() {
+    let outcome = an_hour_on(Device { drift_ppm: 20, late_ns: MS, ..PLAIN });
+    assert_eq!(outcome.estimated, 0);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 //! A line is an offset and a drift, so the set is a convex polygon in that plane, and each bracket
 //! cuts it along a straight edge. Absolute times stay integers; only differences are floats.
 
+use std::borrow::Cow;
+
 /// The fastest that two clocks can drift apart: the limit of the kernel's own clock steering.
 pub const MAX_DRIFT: f64 = 500e-6;
 
@@ -80,45 +82,30 @@ impl Fit {
         move |line| sign * (line.at(x as f64) - y)
     }
 
-    /// Keeps the lines that respect `bracket`. If none does, changes nothing and gives the least miss.
-    pub fn cut(&mut self, bracket: Bracket) -> Result<(), f64> {
-        let margin = self.margin(bracket);
-        let (least, most) = range(self.corners.iter().map(|&corner| margin(corner)));
-        if most < 0. {
-            return Err(-most);
+    /// Keeps the lines that respect the brackets. If none does, changes nothing and returns false.
+    pub fn cut(&mut self, brackets: &[Bracket]) -> bool {
+        let mut corners = Cow::from(&self.corners);
+        for &bracket in brackets {
+            let margin = self.margin(bracket);
+            if corners.iter().any(|&corner| margin(corner) < 0.) {
+                let kept = edges(&corners).flat_map(|(from, to)| {
+                    let (a, b) = (margin(from), margin(to));
+                    [(a >= 0.).then_some(from), (a * b < 0.).then(|| from.towards(to, a / (a - b)))]
+                });
+                corners = kept.flatten().collect();
+            }
         }
-        if least < 0. {
-            let kept = self.edges().flat_map(|(from, to)| {
-                let (a, b) = (margin(from), margin(to));
-                [(a >= 0.).then_some(from), (a * b < 0.).then(|| from.towards(to, a / (a - b)))]
-            });
-            self.corners = kept.flatten().collect();
+        match corners {
+            Cow::Owned(corners) if corners.is_empty() => return false,
+            Cow::Owned(corners) => self.corners = corners,
+            Cow::Borrowed(_) => {}
         }
-        Ok(())
+        true
     }
 
-    /// Cuts by both brackets, or by neither if they leave no line.
-    pub fn cut_both(&mut self, brackets: [Bracket; 2]) -> bool {
-        let keeps =
-            |bracket| self.corners.iter().copied().map(self.margin(bracket)).all(|margin| margin >= 0.);
-        if brackets.into_iter().all(keeps) {
-            return true;
-        }
-        let mut trial = self.clone();
-        let possible = brackets.into_iter().all(|bracket| trial.cut(bracket).is_ok());
-        if possible {
-            *self = trial;
-        }
-        possible
-    }
-
-    fn edges(&self) -> impl Iterator<Item = (Line, Line)> {
-        self.corners.iter().copied().zip(self.corners.iter().copied().cycle().skip(1))
-    }
-
-    /// A line through the middle of the set. It has no drift if that is possible, so that durations stay
-    /// as the driver gave them.
-    pub fn middle(&self) -> Line {
+    /// A line through the middle of the set, or `at_most_ns` above its earliest. It has no drift if that is
+    /// possible, so that durations stay as the driver gave them.
+    pub fn middle(&self, at_most_ns: f64) -> Line {
         let (slowest, fastest) = range(self.corners.iter().map(|corner| corner.drift));
         let inset = ((fastest - slowest) / 2.).min(LIKELY_DRIFT);
         let drift = match (slowest > 0., fastest < 0.) {
@@ -126,12 +113,12 @@ impl Fit {
             (_, true) => fastest - inset,
             _ => 0.,
         };
-        let crossings = self.edges().filter_map(|(from, to)| {
+        let crossings = edges(&self.corners).filter_map(|(from, to)| {
             let (a, b) = (from.drift - drift, to.drift - drift);
             (a * b <= 0.).then(|| if a == b { from.offset } else { from.towards(to, a / (a - b)).offset })
         });
         let (low, high) = range(crossings);
-        Line { offset: low.midpoint(high), drift }
+        Line { offset: low.midpoint(high).min(low + at_most_ns), drift }
     }
 
     /// The host time that `line` gives.
@@ -145,6 +132,10 @@ impl Fit {
         let x = self.x(device_ns) as f64;
         self.corners.iter().map(|corner| (corner.at(x) - line.at(x)).abs()).fold(0., f64::max)
     }
+}
+
+fn edges(corners: &[Line]) -> impl Iterator<Item = (Line, Line)> {
+    corners.iter().copied().zip(corners.iter().copied().cycle().skip(1))
 }
 
 fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {

@@ -19,7 +19,9 @@ const WANDER: f64 = 2e-6;
 const SLACK_NS: i64 = 200;
 const HISTORY: usize = 64;
 const TIMER_READINGS: usize = 8;
-/// How often the timer may contradict the commands, or the commands the history, before it is dropped.
+/// How long after the entry to its call a command is likely to be stamped, where no bracket tells.
+const LIKELY_DELAY_NS: f64 = 10_000.;
+/// How often the timer may contradict the commands before it is dropped.
 const STRIKES: u32 = 3;
 
 /// What is known of one finished command.
@@ -45,6 +47,23 @@ pub struct Mapped {
     pub error_ns: i64,
 }
 
+/// Which of a command's [brackets](Clock::brackets) are believed; the value is their number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trust {
+    /// Only those that cause and effect demand. NVIDIA's driver, for one, may stamp a command of a shared
+    /// queue after its call has returned.
+    Causal = 2,
+    All = 3,
+}
+
+/// Samples in a row that one line can map.
+struct Segment {
+    /// `None` if nothing is known of the clock.
+    fit: Option<Fit>,
+    length: usize,
+    trust: Trust,
+}
+
 /// The estimator for one device.
 #[derive(Debug, Default)]
 pub struct Clock {
@@ -53,7 +72,6 @@ pub struct Clock {
     history: Vec<[Bracket; 2]>,
     timer: VecDeque<[Bracket; 2]>,
     timer_strikes: u32,
-    history_strikes: u32,
     fitted: bool,
     /// The largest error of any mapped time; `None` while nothing has been mapped.
     error_ns: Option<i64>,
@@ -87,33 +105,47 @@ impl Clock {
     pub fn map(&mut self, window: &[Sample]) -> Vec<Option<Mapped>> {
         window.iter().for_each(|sample| self.judge.observe(sample));
         let mut mapped = Vec::with_capacity(window.len());
-        let mut fit = window.first().and_then(|first| self.recall(first.call_start_ns));
-        // For each sample that is not mapped yet: by how much it misses its own enqueue call.
-        let (mut misses, mut last_jump) = (Vec::new(), 0);
-        while let Some(sample) = window.get(mapped.len() + misses.len()) {
-            if self.judge.quality(sample) != Quality::Sound {
-                misses.push(None);
-                continue;
-            }
-            let [entered, seen, returned] = self.brackets(sample);
-            let (index, fresh) = (mapped.len() + misses.len(), fit.is_none());
-            let current = fit.get_or_insert_with(|| Fit::near(entered));
-            if current.cut_both([entered, seen]) || fresh {
-                // A driver may stamp QUEUED late, so this bracket alone does not show a jump.
-                misses.push(Some(current.cut(returned).err().unwrap_or(0.)));
-                continue;
-            }
-            // The clock has jumped, and the misses just before were its first sign.
-            while mapped.len() + misses.len() > last_jump && misses.pop_if(|miss| *miss != Some(0.)).is_some()
-            {
-            }
-            last_jump = index;
-            self.close(fit.take(), &window[mapped.len()..], &misses, false, &mut mapped);
-            misses.clear();
-            self.history.clear();
+        while mapped.len() < window.len() {
+            let rest = &window[mapped.len()..];
+            let segment = self.first_segment(rest);
+            let current = segment.length == rest.len();
+            self.close(segment, rest, current, &mut mapped);
         }
-        self.close(fit, &window[mapped.len()..], &misses, true, &mut mapped);
         mapped
+    }
+
+    /// The samples up to the next jump of the clock. Forgets the history unless they all agree with it.
+    fn first_segment(&mut self, samples: &[Sample]) -> Segment {
+        let mut jumped = true;
+        if let Some(fit) = self.recall(samples[0].call_start_ns) {
+            let continued = self.grow(Some(fit.clone()), samples, Trust::All);
+            if continued.length == samples.len() {
+                return continued;
+            }
+            self.history.clear();
+            jumped = self.grow(Some(fit), samples, Trust::Causal).length < samples.len();
+        }
+        let all = self.grow(None, samples, Trust::All);
+        if jumped && all.length == samples.len() {
+            return all;
+        }
+        // A command that misses its own call was stamped late, or is the first sign of a jump. It is the
+        // latter only if the causal brackets then break too, and a new line from there on mends them.
+        let causal = self.grow(None, samples, Trust::Causal);
+        let after = self.grow(None, &samples[all.length..], Trust::All);
+        if all.length + after.length > causal.length { all } else { causal }
+    }
+
+    /// Cuts `fit` by the samples, up to the first that contradicts it. A new fit takes at least one.
+    fn grow(&self, mut fit: Option<Fit>, samples: &[Sample], trust: Trust) -> Segment {
+        let agrees = |sample: &&Sample| {
+            self.judge.quality(sample) != Quality::Sound || {
+                let (brackets, first) = (self.brackets(sample), fit.is_none());
+                fit.get_or_insert_with(|| Fit::near(brackets[0])).cut(&brackets[..trust as usize]) || first
+            }
+        };
+        let length = samples.iter().take_while(agrees).count();
+        Segment { fit, length, trust }
     }
 
     /// A timer that counts in steps shows a time up to one step after the clock reached it.
@@ -137,20 +169,15 @@ impl Clock {
         (cut_by_aged(&mut fit, self.history.iter(), now_ns) > 0).then_some(fit)
     }
 
-    /// Maps the samples that `fit` covers: as many as there are `misses`.
-    fn close(
-        &mut self,
-        fit: Option<Fit>,
-        samples: &[Sample],
-        misses: &[Option<f64>],
-        current: bool,
-        out: &mut Vec<Option<Mapped>>,
-    ) {
-        let samples = &samples[..misses.len()];
-        let (Some(mut fit), Some(last)) = (fit, samples.last()) else {
+    /// Maps a segment at the start of `samples`. It is `current` if the clock has not jumped since.
+    fn close(&mut self, segment: Segment, samples: &[Sample], current: bool, out: &mut Vec<Option<Mapped>>) {
+        let samples = &samples[..segment.length];
+        let (Some(mut fit), Some(last)) = (segment.fit, samples.last()) else {
             return out.extend(samples.iter().map(|_| None));
         };
-        self.remember(&fit, samples, misses);
+        if current {
+            self.remember(&fit, samples, segment.trust);
+        }
         let mut timed = false;
         if current && self.timer_strikes < STRIKES && !self.timer.is_empty() {
             timed = cut_by_aged(&mut fit, self.timer.iter(), last.call_start_ns) > 0;
@@ -159,17 +186,16 @@ impl Clock {
                 self.timer.clear();
             }
         }
-        let (line, half_step_ns) = (fit.middle(), self.judge.step_ns() / 2);
-        for (sample, miss) in samples.iter().zip(misses) {
+        let line = fit.middle(if segment.trust == Trust::All { f64::INFINITY } else { LIKELY_DELAY_NS });
+        let half_step_ns = self.judge.step_ns() / 2;
+        for sample in samples {
             let times = sample.stamps.map(|stamp| fit.host_ns(line, stamp).saturating_add(half_step_ns));
             let spread = fit.error_ns(line, sample.stamps[2]).max(fit.error_ns(line, sample.stamps[3]));
-            // A miss is the driver's lateness or our error; without a timer, nothing tells which.
-            let doubt = miss.filter(|&miss| miss > 0. && !timed);
-            let doubt = doubt.map_or(0., |miss| miss + (sample.call_end_ns - sample.call_start_ns) as f64);
-            let error_ns = ((spread + doubt).ceil() as i64).saturating_add(half_step_ns + 1);
+            let error_ns = (spread.ceil() as i64).saturating_add(half_step_ns + 1);
             let room =
                 (sample.call_start_ns - error_ns.min(1_000_000))..=(sample.seen_ns + error_ns.min(1_000_000));
-            let usable = match self.judge.quality(sample) {
+            let quality = self.judge.quality(sample);
+            let usable = match quality {
                 Quality::Sound => true,
                 Quality::Partial => room.contains(&times[2]) && room.contains(&times[3]),
                 Quality::Useless => false,
@@ -178,17 +204,16 @@ impl Clock {
                 self.fitted |= !timed;
                 self.error_ns = self.error_ns.max(Some(error_ns));
             }
-            out.push(usable.then_some(Mapped { times, partial: miss.is_none(), error_ns }));
+            out.push(usable.then_some(Mapped { times, partial: quality == Quality::Partial, error_ns }));
         }
     }
 
     /// Adds the tightest brackets of these samples to the history, which thins out with age.
-    fn remember(&mut self, fit: &Fit, samples: &[Sample], misses: &[Option<f64>]) {
-        let line = fit.middle();
+    fn remember(&mut self, fit: &Fit, samples: &[Sample], trust: Trust) {
+        let line = fit.middle(f64::INFINITY);
         let mut tightest: [Option<(f64, Bracket)>; 2] = [None; 2];
-        for (sample, miss) in samples.iter().zip(misses) {
-            let Some(miss) = miss else { continue };
-            for &bracket in &self.brackets(sample)[..if *miss > 0. { 2 } else { 3 }] {
+        for sample in samples.iter().filter(|sample| self.judge.quality(sample) == Quality::Sound) {
+            for &bracket in &self.brackets(sample)[..trust as usize] {
                 let (margin, best) = (fit.margin(bracket)(line), &mut tightest[bracket.side as usize]);
                 if best.is_none_or(|(least, _)| margin < least) {
                     *best = Some((margin, bracket));
@@ -196,11 +221,6 @@ impl Clock {
             }
         }
         let [Some((_, after)), Some((_, before))] = tightest else { return };
-        self.history_strikes = if misses.contains(&Some(0.)) { 0 } else { self.history_strikes + 1 };
-        if self.history_strikes == STRIKES {
-            self.history_strikes = 0;
-            self.history.clear();
-        }
         if self.history.len() == HISTORY {
             let mut index = 0..;
             self.history.retain(|_| index.next().is_some_and(|index| index >= HISTORY / 2 || index % 2 == 0));
@@ -216,5 +236,5 @@ fn cut_by_aged<'a>(
     now_ns: i64,
 ) -> usize {
     let aged = |bracket: Bracket| bracket.loosened((now_ns.abs_diff(bracket.host_ns) as f64 * WANDER) as i64);
-    pairs.rev().take_while(|pair| fit.cut_both(pair.map(aged))).count()
+    pairs.rev().take_while(|pair| fit.cut(&pair.map(aged))).count()
 }
