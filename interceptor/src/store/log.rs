@@ -10,12 +10,13 @@ use bytemuck::cast_slice;
 use clscope_core::key;
 use clscope_core::recording::format::field::Body;
 use clscope_core::recording::format::frame::{self, Sync, slab};
+use clscope_core::recording::format::packed;
 
 use super::descriptor::Descriptor;
 use crate::{clock, lock};
 
 /// A sync follows this many full slabs at most, which bounds what the reader must buffer.
-const SLABS_PER_SYNC: u32 = 16;
+const SLABS_PER_SYNC: u32 = 24;
 
 type Slab = [AtomicU64; slab::WORDS];
 
@@ -48,6 +49,17 @@ impl Stream {
     #[inline]
     pub fn close_call(self) {
         self.slab[slab::CALL].store(0, Release);
+    }
+
+    /// The records from this position on, packed, if that halves them at least.
+    fn packed(self, from: u64, end: u64, room: &mut [u64]) -> Option<&[u64]> {
+        let words = self.words(from, end);
+        packed::pack(words.iter().map(|word| word.load(Relaxed)), &mut room[..words.len() / 2])
+    }
+
+    fn words(self, from: u64, end: u64) -> &'static [AtomicU64] {
+        let base = self.slab[slab::BASE].load(Relaxed);
+        &self.slab[slab::DATA..][(from - base) as usize..(end - base) as usize]
     }
 
     /// Puts private memory where the slab was, for a forked child that is in the middle of a call.
@@ -121,8 +133,20 @@ impl Log {
     #[cold]
     pub fn append_after_flush(&self, stream: Stream, words: &[u64]) -> bool {
         let kept = !self.stopped.load(Relaxed) && words.len() < frame::MAX_WORDS - 2 && {
+            // Packing comes before the lock, so that threads do it side by side.
+            let (base, end) = (stream.slab[slab::BASE].load(Relaxed), stream.slab[slab::END].load(Relaxed));
+            let mut room = vec![0; slab::WORDS / 2];
+            let packed = stream.packed(base, end, &mut room);
             let mut progress = lock(&self.progress);
-            let kept = self.attempt(|| self.flush_and_append(&mut progress, stream, words)).is_some();
+            let flushed = &mut progress.streams[stream.number].1;
+            let kept = self.attempt(|| {
+                match packed {
+                    Some(packed) => self.write_records(frame::PACKED, stream, base, cast_slice(packed))?,
+                    None => self.write_plain(stream, *flushed, end)?,
+                }
+                self.restart(stream, flushed, words)
+            });
+            let kept = kept.is_some();
             progress.slabs_since_sync += 1;
             if progress.slabs_since_sync >= SLABS_PER_SYNC {
                 self.attempt(|| self.write_sync(&mut progress, true));
@@ -161,18 +185,12 @@ impl Log {
     /// Enough idle syncs for the reader to have released the last events.
     const QUIET_AFTER: u32 = 3;
 
-    fn flush_and_append(&self, progress: &mut Progress, stream: Stream, words: &[u64]) -> io::Result<()> {
-        let flushed = &mut progress.streams[stream.number].1;
-        self.flush(stream, flushed)?;
+    /// Starts a slab again, once all of it is written, with a record that may be larger than it.
+    fn restart(&self, stream: Stream, flushed: &mut u64, words: &[u64]) -> io::Result<()> {
+        *flushed = stream.slab[slab::END].load(Relaxed);
         stream.slab[slab::BASE].store(*flushed, Release);
         if !stream.try_append(words) {
-            write(
-                &self.file,
-                frame::DATA,
-                self.process,
-                &[stream.number as u64, *flushed],
-                cast_slice(words),
-            )?;
+            self.write_records(frame::DATA, stream, *flushed, cast_slice(words))?;
             *flushed += words.len() as u64;
             stream.slab[slab::BASE].store(*flushed, Release);
             stream.slab[slab::END].store(*flushed, Release);
@@ -182,15 +200,26 @@ impl Log {
 
     /// Writes what a stream has gained since `flushed`, and says whether there was anything.
     fn flush(&self, stream: Stream, flushed: &mut u64) -> io::Result<bool> {
-        let (end, base) = (stream.slab[slab::END].load(Acquire), stream.slab[slab::BASE].load(Relaxed));
-        let fresh = &stream.slab[slab::DATA..][(*flushed - base) as usize..(end - base) as usize];
-        if !fresh.is_empty() {
-            // SAFETY: the owner changes these words only after it has emptied the slab, under our lock.
-            let bytes = unsafe { std::slice::from_raw_parts(fresh.as_ptr().cast(), size_of_val(fresh)) };
-            write(&self.file, frame::DATA, self.process, &[stream.number as u64, *flushed], bytes)?;
+        let (from, end) = (*flushed, stream.slab[slab::END].load(Acquire));
+        if from < end {
+            match stream.packed(from, end, &mut vec![0; slab::WORDS / 2]) {
+                Some(packed) => self.write_records(frame::PACKED, stream, from, cast_slice(packed))?,
+                None => self.write_plain(stream, from, end)?,
+            }
             *flushed = end;
         }
-        Ok(!fresh.is_empty())
+        Ok(from < end)
+    }
+
+    fn write_plain(&self, stream: Stream, from: u64, end: u64) -> io::Result<()> {
+        let words = stream.words(from, end);
+        // SAFETY: the owner changes these words only after it has emptied the slab, under our lock.
+        let bytes = unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
+        self.write_records(frame::DATA, stream, from, bytes)
+    }
+
+    fn write_records(&self, kind: u16, stream: Stream, position: u64, bytes: &[u8]) -> io::Result<()> {
+        write(&self.file, kind, self.process, &[stream.number as u64, position], bytes)
     }
 
     fn write_sync(&self, progress: &mut Progress, mut busy: bool) -> io::Result<()> {

@@ -25,6 +25,8 @@ pub const DATA: u16 = 4;
 pub const SYNC: u16 = 5;
 /// The launcher saw at this `CLOCK_MONOTONIC` time that the process had ended, so its slabs are final.
 pub const GONE: u16 = 6;
+/// Like [`DATA`], with the records [packed](super::packed).
+pub const PACKED: u16 = 7;
 
 /// The words around a payload of `words` words: those in front, and the seal.
 pub fn wrap(kind: u16, process: u64, words: usize) -> ([u64; HEAD_WORDS], u64) {

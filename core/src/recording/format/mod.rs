@@ -5,6 +5,7 @@
 
 pub mod field;
 pub mod frame;
+pub mod packed;
 pub mod record;
 
 /// The variable that names the recording to which a process appends.

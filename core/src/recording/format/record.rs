@@ -28,6 +28,8 @@ pub const FIRST_CALL: u16 = 32;
 const LONG: u64 = 1 << 12;
 const GAP_BITS: u32 = 25;
 const DURATION_BITS: u32 = 26;
+pub(super) const GAP_SHIFT: u32 = 13;
+pub(super) const DURATION_SHIFT: u32 = GAP_SHIFT + GAP_BITS;
 
 /// The words in front of a long record's fields.
 pub const HEAD_WORDS: usize = 3;
@@ -37,7 +39,7 @@ pub const HEAD_WORDS: usize = 3;
 pub fn short(op: u16, previous_end: u64, start: u64, end: u64) -> Option<u64> {
     let (gap, duration) = (start.wrapping_sub(previous_end), end.wrapping_sub(start));
     (gap >> GAP_BITS | duration >> DURATION_BITS == 0)
-        .then_some(u64::from(op) | gap << 13 | duration << (13 + GAP_BITS))
+        .then_some(u64::from(op) | gap << GAP_SHIFT | duration << DURATION_SHIFT)
 }
 
 /// The head of a long record that is `words` long in all.
@@ -68,11 +70,11 @@ impl<'a> Record<'a> {
         let head = *words.first()?;
         let op = (head & (LONG - 1)) as u16;
         if head & LONG == 0 {
-            let start = previous_end.wrapping_add(head >> 13 & ((1 << GAP_BITS) - 1));
+            let start = previous_end.wrapping_add(head >> GAP_SHIFT & ((1 << GAP_BITS) - 1));
             return Some(Self {
                 op,
                 start,
-                end: start.wrapping_add(head >> (13 + GAP_BITS)),
+                end: start.wrapping_add(head >> DURATION_SHIFT),
                 body: &[],
                 words: 1,
             });

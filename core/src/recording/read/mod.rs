@@ -15,7 +15,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use self::frames::Frames;
 use self::process::Process;
-use super::format::{field, frame};
+use super::format::{field, frame, packed};
 use crate::bus::sort::Sort;
 use crate::{Batch, Context, Event, Input, Kind, Name, Result, Source, key};
 
@@ -108,6 +108,9 @@ impl Reader {
             }
             (frame::DATA, Some(process), [stream, position, words @ ..]) => {
                 process.streams.take(*stream, *position, words);
+            }
+            (frame::PACKED, Some(process), [stream, position, words @ ..]) => {
+                process.streams.take(*stream, *position, &packed::unpack(words).collect::<Vec<_>>());
             }
             (frame::SYNC, Some(process), words) if size_of_val(words) == size_of::<frame::Sync>() => {
                 let sync: frame::Sync = bytemuck::cast_slice(words)[0];
