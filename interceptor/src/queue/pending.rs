@@ -6,14 +6,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use clscope_core::recording::format::{field, record};
-use opencl_sys::CL_COMPLETE;
+use opencl_sys::{CL_COMPLETE, cl_int};
 
 use crate::device::Device;
-use crate::driver::Handle;
+use crate::driver::{Driver, Handle};
 use crate::thread::Thread;
 use crate::{clock, lock};
 
@@ -62,13 +62,15 @@ struct List {
 pub struct Pending {
     list: Mutex<List>,
     collectors: AtomicU32,
+    /// Commands that were enqueued by this tick are over, since the program has finished the queue.
+    pub finished: AtomicU64,
 }
 
 impl Pending {
     pub fn new(device: &'static Device) -> Self {
         let (commands, recorded) = Default::default();
         let list = List { device, in_order: true, commands, pushed: 0, askers: 0, recorded, listed: false };
-        Self { list: list.into(), collectors: 0.into() }
+        Self { list: list.into(), collectors: 0.into(), finished: 0.into() }
     }
 
     /// Serves a new queue that has the same handle.
@@ -121,7 +123,8 @@ impl Pending {
 
     fn collect_where(&self, thread: &Thread, patience: usize, wanted: impl Fn(&Command) -> bool) -> bool {
         self.collectors.fetch_add(1, Relaxed);
-        let mut scan = Scan { after: 0, patience, blocked_from: u64::MAX, all_done: true };
+        let finished = self.finished.load(Relaxed);
+        let mut scan = Scan { after: 0, finished, patience, blocked_from: u64::MAX, all_done: true };
         // Commands that other threads add meanwhile are not our business.
         let mut last = None;
         loop {
@@ -177,6 +180,7 @@ impl Pending {
 struct Scan {
     /// The number of the last command looked at.
     after: u64,
+    finished: u64,
     /// How many more running commands it may pass in a queue that is out of order.
     patience: usize,
     /// In an in-order queue, commands enqueued after this tick are behind one that is running.
@@ -202,15 +206,9 @@ impl Scan {
                 break;
             }
             self.after = number;
-            // Some drivers give timestamps, and `CL_SUCCESS`, for a command that is still running.
-            let status = device.driver.status(command.event as Handle);
-            if status <= CL_COMPLETE {
-                let stamps = if status == CL_COMPLETE {
-                    device.driver.stamps(command.event as Handle)
-                } else {
-                    [0; 4]
-                };
-                (batch[done], results[done]) = (batch[index], (status, stamps));
+            if let Some(result) = result(device.driver, command.event as Handle, command.end <= self.finished)
+            {
+                (batch[done], results[done]) = (batch[index], result);
                 done += 1;
                 continue;
             }
@@ -232,5 +230,22 @@ impl Scan {
             });
         }
         (done, more)
+    }
+}
+
+/// The status and the timestamps of a command, unless it is still running.
+///
+/// Some drivers give timestamps for a running command, so the status comes first. For one that is known
+/// to be `over`, timestamps show that it did not fail, which saves a fifth of the queries.
+fn result(driver: Driver, event: Handle, over: bool) -> Option<(cl_int, [u64; 4])> {
+    let early = over.then(|| driver.stamps(event));
+    let status =
+        if early.is_some_and(|stamps| !stamps.contains(&0)) { CL_COMPLETE } else { driver.status(event) };
+    match status {
+        CL_COMPLETE => {
+            Some((status, early.filter(|stamps| stamps[3] != 0).unwrap_or_else(|| driver.stamps(event))))
+        }
+        ..CL_COMPLETE => Some((status, [0; 4])),
+        _ => None,
     }
 }

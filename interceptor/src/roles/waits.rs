@@ -1,6 +1,8 @@
 //! Calls after which the program knows that commands are complete. Their timestamps are recorded before
 //! the call returns, so that they survive whatever the program does next.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use clscope_core::recording::format::{field, record};
 use opencl_sys::*;
 
@@ -30,6 +32,9 @@ pub fn finish(call: &mut Call, forward: impl Forward<(), cl_int>, handle: Handle
             body.number(field::QUEUE, handle as u64).flag(field::COMPLETE, result == CL_SUCCESS)
         });
         if let Some(queue) = queues.find(thread, handle) {
+            if result == CL_SUCCESS {
+                queue.pending.finished.store(call.start, Relaxed);
+            }
             timed_as_overhead(call, || queues.collect_after_wait(thread, queue, None));
         }
     });
