@@ -122,6 +122,12 @@ def test_filters_know_a_dialect(clscope, dialect):
     assert {s.name.split()[0] for s in Trace(out).slices} == {"blur"}
 
 
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_collapsed_dialect_reports_as_the_original_does(clscope, dialect):
+    out, _ = reshape(clscope, DIALECTS[dialect], "--collapse")
+    assert clscope.run("report", out, "--json").stdout == clscope.run("report", "in.json", "--json").stdout
+
+
 EVENTS = [named("thread", "wörker"), span("a", 1.5, 2), span('b "\\', 4, 1, args={"list": [1, {"k": None}]})]
 LINES = ",\n".join(json.dumps(each, ensure_ascii=False) for each in EVENTS)
 FORMS = {

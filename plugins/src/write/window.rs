@@ -12,7 +12,9 @@ pub(super) struct Window {
 
 impl Window {
     const EVENTS: usize = 1 << 15;
-    const FIELD_BYTES: usize = 16 << 20;
+    /// High enough that real traces never reach it: their fields take a little more or less room
+    /// when they are read again, which would move the ends of windows.
+    const FIELD_BYTES: usize = 48 << 20;
 
     /// Keeps the event if it is part of the timeline, and returns whether the window is now full.
     #[inline]

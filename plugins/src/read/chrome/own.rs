@@ -127,7 +127,9 @@ impl Own {
         let is_foreign = |event: &Event| {
             let measured =
                 [key::DEVICE_NS, key::BUSY_NS].iter().any(|key| out.fields.get(event, *key).is_some());
-            !measured && !event.flags.contains(Flags::ESTIMATED) && event.error == 0
+            (!measured || written.arg("DurationNs").is_some())
+                && !event.flags.contains(Flags::ESTIMATED)
+                && event.error == 0
         };
         if !is_async && (out.event.is_call() || out.event.is_command()) && is_foreign(out.event) {
             if out.event.id == 0 {

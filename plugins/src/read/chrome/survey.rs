@@ -144,7 +144,7 @@ impl Survey {
 
     fn see_metadata(&mut self, event: Written<'_>) {
         let row = self.words.row(event);
-        match (event.get(Member::Name).bare(), event.arg("name")) {
+        match (event.get(Member::Name).bare(), event.arg("name").filter(|name| name.raw() != "null")) {
             ("process_name", Some(name)) => self.process_names.insert(row.pid, name.text().into()),
             ("thread_name", Some(name)) => self.row_names.insert(row, name.text().into()),
             _ => None,

@@ -1,4 +1,4 @@
-//! What a scanned value means. Numbers never pass through a float.
+//! What a scanned value means. Times never pass through a float.
 
 use std::borrow::Cow;
 
@@ -55,14 +55,22 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// A whole number, in quotes or not.
+    /// A whole number, in quotes or not. Table tools write `7.0`.
     #[inline(always)]
     pub fn whole(self) -> Option<i64> {
         match *self.token {
             Token { form: Form::Decimal, decimals: 0, digits, .. } => digits.try_into().ok(),
-            Token { form: Form::Plain | Form::Word, .. } => self.bare().parse().ok(),
-            _ => None,
+            Token { form: Form::Decimal, digits, .. } if digits % 10 != 0 => None,
+            Token { form: Form::Absent | Form::Nested, .. } => None,
+            _ => self.bare().parse().ok().or_else(|| self.plain_number()?.parse().ok()),
         }
+    }
+
+    /// A number without an exponent or zeros after its last decimal, unless that would change it.
+    #[cold]
+    fn plain_number(self) -> Option<String> {
+        let number: f64 = self.raw().parse().ok()?;
+        (number.abs() < 2f64.powi(53)).then(|| number.to_string())
     }
 
     /// The numbers before and after the point of `12.3`.
@@ -73,7 +81,11 @@ impl<'a> Json<'a> {
                 Some(((digits / 10) as i64, (digits % 10) as i64))
             }
             Token { form: Form::Decimal, decimals: 0, .. } => None,
-            _ => self.bare().split_once('.').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok())),
+            _ => {
+                let split =
+                    |text: &str| text.split_once('.').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+                split(self.bare()).or_else(|| split(&self.plain_number()?))
+            }
         }
     }
 
@@ -218,6 +230,16 @@ mod tests {
             ("null", None),
         ] {
             assert_eq!(with(text, |json| json.nanoseconds()), ns, "{text}");
+        }
+    }
+
+    #[test]
+    fn ids_are_read_in_any_spelling() {
+        for text in ["70", "\"70\"", "70.0", "7e1"] {
+            assert_eq!(with(text, |json| json.whole()), Some(70), "{text}");
+        }
+        for (text, parts) in [("7.1", (7, 1)), ("7.10", (7, 10)), ("\"7.1\"", (7, 1)), ("71e-1", (7, 1))] {
+            assert_eq!(with(text, |json| (json.whole(), json.dotted())), (None, Some(parts)), "{text}");
         }
     }
 

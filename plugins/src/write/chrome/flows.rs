@@ -4,6 +4,8 @@
 //! to. A step at the very start of a nearby slice is written in its place. Any other waits: for one
 //! window, or to the end if the origin says that flows may be [far](DISTANT_FLOWS) from their slices.
 
+use std::cell::OnceCell;
+
 use clscope_core::{Batch, Context, Event, Fields, Kind, Name, Place, TrackId, TrackKind, Value};
 use foldhash::HashMap;
 
@@ -42,7 +44,7 @@ pub(super) struct Flows {
     slices_seen: u64,
     active: bool,
     /// The track and lane of each slice of this window and the last, by source and start.
-    starts: [HashMap<(TrackId, i64), (TrackId, u32)>; 2],
+    starts: OnceCell<HashMap<(TrackId, i64), (TrackId, u32)>>,
     /// The slices that waiting steps may belong to, and how many of them each window added.
     spans: Vec<Span>,
     added: [usize; 2],
@@ -64,8 +66,7 @@ impl Flows {
         if !self.active || !events.iter().any(Event::is_slice) {
             return;
         }
-        self.starts.swap(0, 1);
-        self.starts[0].clear();
+        self.starts.take();
         if self.distant.is_none() {
             self.spans.drain(..self.spans.len() - self.added[0] - self.added[1]);
         }
@@ -74,16 +75,32 @@ impl Flows {
             self.slices_seen += 1;
             let Event { start_ns: start, end_ns: end, source, track, .. } = *slice;
             if binds(track) {
-                self.starts[0].entry((source, start)).or_insert((track, lane));
                 self.spans.push(Span { start, end, source, track, lane, outer: 0 });
             }
         }
         self.added = [self.spans.len() - before, self.added[0]];
     }
 
-    /// Where a step of the current window goes, unless it has to wait.
-    pub(super) fn bind_or_hold(&mut self, step: &Event, window: &Batch) -> Option<Binding> {
-        let found = self.at_start(step, &window.fields, step.start_ns);
+    /// Where the step at `index` of the current window goes, unless it has to wait.
+    pub(super) fn bind_or_hold(
+        &mut self,
+        index: usize,
+        window: &Batch,
+        lanes: &[u32],
+        binds: impl Fn(TrackId) -> bool,
+    ) -> Option<Binding> {
+        let (step, fields) = (&window.events[index], &window.fields);
+        let at_ns = step.start_ns;
+        let beside = [index.wrapping_sub(1), index + 1].into_iter().find_map(|index| {
+            let slice = window.events.get(index).filter(|event| event.is_slice())?;
+            ((slice.source, slice.start_ns) == (step.source, at_ns) && binds(slice.track)).then(|| Binding {
+                track: slice.track,
+                lane: lanes[index],
+                at_ns,
+                make_enclosed: self.looks_ahead(step, fields),
+            })
+        });
+        let found = beside.or_else(|| self.at_start(step, fields, at_ns));
         if found.is_none() {
             self.waiting.copy_from(window, step);
         }
@@ -101,7 +118,8 @@ impl Flows {
             return;
         }
         let Batch { events, fields } = std::mem::take(&mut self.waiting);
-        let spans = indexed(if at_end { std::mem::take(&mut self.spans) } else { self.spans.clone() });
+        let recent = self.spans[self.spans.len() - self.added[0] - self.added[1]..].to_vec();
+        let spans = indexed(std::mem::replace(&mut self.spans, recent));
         // Once slices have been filtered out, a step without one has most likely lost it.
         let unfiltered = self.distant.is_some_and(|count| self.slices_seen >= count);
         let bind = |step: &Event| {
@@ -126,7 +144,11 @@ impl Flows {
     }
 
     fn at_start(&self, step: &Event, fields: &Fields, at_ns: i64) -> Option<Binding> {
-        let &(track, lane) = self.starts.iter().find_map(|starts| starts.get(&(step.source, at_ns)))?;
+        let starts = self.starts.get_or_init(|| {
+            let recent = self.spans.iter().rev().take(self.added[0] + self.added[1]);
+            recent.map(|span| ((span.source, span.start), (span.track, span.lane))).collect()
+        });
+        let &(track, lane) = starts.get(&(step.source, at_ns))?;
         Some(Binding { track, lane, at_ns, make_enclosed: self.looks_ahead(step, fields) })
     }
 

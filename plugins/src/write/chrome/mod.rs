@@ -138,10 +138,11 @@ impl ChromeWriter {
         // Async slices that touch must be in order of time, so they trade places among themselves.
         let mut in_turn = placed.iter().filter(|(index, _)| is_async(events[*index as usize].track));
 
-        self.flows.see_window(events, &lanes, |track| !is_async(track));
+        let binds = |track| !is_async(track);
+        self.flows.see_window(events, &lanes, binds);
         self.flows.release(false, cx, |step, at, fields, cx| self.encoder.flow_step(step, at, fields, cx));
 
-        for (event, &lane) in events.iter().zip(&lanes) {
+        for (index, (event, &lane)) in events.iter().zip(&lanes).enumerate() {
             let encoder = &mut self.encoder;
             match event.kind {
                 Kind::SLICE if is_async(event.track) => {
@@ -152,7 +153,7 @@ impl ChromeWriter {
                 Kind::INSTANT => encoder.instant(event, fields, cx),
                 Kind::COUNTER => encoder.counter(event, fields, cx),
                 Kind::FLOW => {
-                    if let Some(binding) = self.flows.bind_or_hold(event, &self.window.batch) {
+                    if let Some(binding) = self.flows.bind_or_hold(index, &self.window.batch, &lanes, binds) {
                         encoder.flow_step(event, binding, fields, cx);
                     }
                 }

@@ -109,7 +109,7 @@ impl Dialect for Intercept {
                 slice.event.flags |= Flags::WAITING;
                 self.stages.push((slice.event.id, key, slice.event.start_ns));
             } else {
-                self.stages.drain(..).for_each(|(_, key, at)| slice.hide(key, Value::Time(at)));
+                self.stages.drain(..).for_each(|(_, key, at)| slice.show(key, Value::Time(at)));
             }
         }
         meaning.apply(slice.event, slice.fields);

@@ -53,6 +53,11 @@ impl Slice<'_> {
         self.fields.add(self.event, Place::Hidden, key, value);
     }
 
+    /// Adds an argument that could not be worked out again from the event that is written.
+    fn show(&mut self, key: Name, value: Value<'_>) {
+        self.fields.set(self.event, key, value);
+    }
+
     fn number(&self, arg: &str) -> Option<i64> {
         self.written.arg(arg)?.whole()
     }

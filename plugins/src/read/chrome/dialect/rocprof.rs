@@ -56,11 +56,11 @@ impl Dialect for Rocprof {
         if slice.on_device {
             // `dur` is cut to whole microseconds.
             if let Some(ns) = slice.number("DurationNs") {
-                slice.hide(key::DEVICE_NS, Value::Int(ns));
+                slice.show(key::DEVICE_NS, Value::Int(ns));
             }
             let queued = slice.number("DispatchNs").map(|ns| i128::from(ns) - self.origin_ns);
             if let Some(ns) = queued.and_then(|ns| i64::try_from(ns).ok()) {
-                slice.hide(key::QUEUED_NS, Value::Time(ns.min(slice.event.start_ns)));
+                slice.show(key::QUEUED_NS, Value::Time(ns.min(slice.event.start_ns)));
             }
         }
         self.meanings.of(slice.event.name, slice.cx).apply(slice.event, slice.fields);
