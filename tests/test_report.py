@@ -99,6 +99,15 @@ def test_the_critical_path_crosses_devices_and_is_marked(clscope):
     perfetto.assert_shows(marked.path)
 
 
+def test_merged_runs_show_their_imbalance_and_straggler(clscope):
+    steps = {"a.json": MS, "b.json": 4 * MS, "c.json": MS}
+    for name, ns in steps.items():
+        clscope.record(habit("timed", ns, 5), output=name, env=runtimes.mock())
+    found = report(clscope, *steps)
+    assert found["run"]["straggler"] == found["ranks"][0]["name"] == "habits (b.json)"
+    assert found["run"]["imbalance"] == pytest.approx(1, abs=0.1)
+
+
 RULES = {
     "waits": "wait-after-launch",
     "tiny_kernels": "tiny-kernels",
