@@ -12,7 +12,8 @@ from support.programs import program
 
 @pytest.mark.parametrize("way", ["path", "git"])
 def test_it_works_after_the_checkout_is_deleted(clscope, tmp_path, way):
-    checkout = tmp_path / "checkout"
+    checkout = BUILD / f"checkout-{way}"
+    shutil.rmtree(checkout, ignore_errors=True)
     for name in run(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT).stdout.split(
         "\0"
     ):
