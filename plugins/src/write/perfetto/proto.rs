@@ -103,13 +103,27 @@ pub(super) struct Proto {
 
 impl Proto {
     #[inline(always)]
-    fn varint(&mut self, mut value: u64) -> &mut Self {
-        while value >= 0x80 {
-            self.bytes.push(value as u8 | 0x80);
-            value >>= 7;
+    fn varint(&mut self, value: u64) -> &mut Self {
+        if value < 0x80 {
+            self.bytes.push(value as u8);
+        } else {
+            self.long_varint(value);
         }
-        self.bytes.push(value as u8);
         self
+    }
+
+    #[inline]
+    fn long_varint(&mut self, mut value: u64) {
+        let (mut groups, mut last) = ([0; 10], 0);
+        while value >= 0x80 {
+            groups[last] = value as u8 | 0x80;
+            (value, last) = (value >> 7, last + 1);
+        }
+        groups[last] = value as u8;
+        // Copying a fixed size and cutting back is faster than copying a varying one.
+        let end = self.bytes.len() + last + 1;
+        self.bytes.extend_from_slice(&groups);
+        self.bytes.truncate(end);
     }
 
     #[inline(always)]
@@ -120,6 +134,10 @@ impl Proto {
     /// A number of any integer type; a negative one is cast.
     #[inline(always)]
     pub(super) fn number(&mut self, field: u32, value: u64) -> &mut Self {
+        if field < 16 && value < 0x80 {
+            self.bytes.extend_from_slice(&[(field << 3) as u8, value as u8]);
+            return self;
+        }
         self.tag(field, 0).varint(value)
     }
 
