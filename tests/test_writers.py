@@ -103,14 +103,16 @@ def test_perfettos_format_carries_other_tools_events(clscope):
     (clscope.folder / "in.json").write_text(json.dumps(events))
     result = clscope.run("reshape", "in.json", "-o", "out.pftrace")
     assert "leaves out 1 event of kinds that only JSON can hold" in result.stderr
-    errors, slices, flows, counters = perfetto.query(
+    errors, slices, flows, counters, notes = perfetto.query(
         clscope.folder / "out.pftrace",
         perfetto.IMPORT_ERRORS,
         "select name, dur, extract_arg(arg_set_id, 'debug.to.port') port from slice order by ts",
         "select a.name a, b.name b from flow join slice a on a.id = slice_out join slice b on b.id = slice_in",
         "select name, value from counter join counter_track t on t.id = track_id",
+        "select str_value from metadata where name = 'cr-clscope.notes'",
     )
     assert not errors
+    assert "leaves out 1 event" in notes[0]["str_value"]
     assert {s["name"]: s["dur"] for s in slices} == {
         "send": 10_000,
         "job": 60_000,
