@@ -2,12 +2,11 @@
 //!
 //! It keeps only what it knows to be harmless: times, sizes, ids and OpenCL's own words.
 
-use std::collections::HashMap;
-
 use clscope_core::{
     Batch, Category, Context, Definition, Event, Host, Kind, Name, NoOptions, Place, Plugin, Result, Track,
     TrackId, TrackKind, Value, key, register,
 };
+use foldhash::HashMap;
 
 /// The fields that are kept if they hold numbers. Any other key could itself give something away.
 const NUMBERS: [Name; 18] = [
@@ -39,7 +38,8 @@ struct Anonymise {
     /// For each sort of thing, the stand-in for each name. They are numbered as they appear.
     stand_ins: HashMap<&'static str, HashMap<Name, Name>>,
     tracks: HashMap<TrackId, TrackId>,
-    notes: usize,
+    /// How many notes, and events that only another tool understands, were left out.
+    dropped: usize,
 }
 
 register!(Anonymise);
@@ -59,15 +59,12 @@ impl Plugin for Anonymise {
         let input = std::mem::take(batch);
         for original in &input.events {
             let name = match original.kind {
-                Kind::SLICE | Kind::INSTANT | Kind::COUNTER | Kind::FLOW | Kind::TALLY => {
-                    self.name(original, cx)
-                }
+                Kind::SLICE | Kind::INSTANT | Kind::COUNTER | Kind::TALLY => self.name(original, cx),
                 Kind::PROGRESS | Kind::ORIGIN | Kind::CLOCK => Name::EMPTY,
-                Kind::NOTE => {
-                    self.notes += 1;
+                _ => {
+                    self.dropped += 1;
                     continue;
                 }
-                _ => continue,
             };
             let mut event = Event::new(original.kind, name, original.start_ns);
             (event.end_ns, event.id, event.error) = (original.end_ns, original.id, original.error);
@@ -84,8 +81,11 @@ impl Plugin for Anonymise {
     }
 
     fn finish(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
-        if self.notes > 0 {
-            batch.note(&format!("notes left out of this trace, since they may hold names: {}", self.notes));
+        if self.dropped > 0 {
+            batch.note(&format!(
+                "notes and other tools' events left out, as they may hold names: {}",
+                self.dropped
+            ));
         }
         Ok(())
     }
