@@ -255,10 +255,10 @@ def test_after_a_native_crash_the_program_runs_on_and_the_recording_is_whole(cls
     command = [clscope.binary, "record", "-c", "p.toml", "--", "sh", "-c", script, program("workload")]
     with process.started(command, env=clscope.environment(), cwd=tmp_path) as launcher:
         assert launcher.wait(process.TIMEOUT_S) == -signal.SIGABRT
-        stdout, _ = launcher.communicate(timeout=process.TIMEOUT_S)
+        stdout, stderr = launcher.communicate(timeout=process.TIMEOUT_S)
     assert stdout.endswith("end\n")
 
-    [recording] = clscope.scratch.glob("clscope-*")
+    recording = re.search("recording to (.*)", stderr)[1]
     clscope.run("reshape", recording, "-o", "saved.json")
     saved = Trace(tmp_path / "saved.json")
     assert len(saved.kernels) == 3500

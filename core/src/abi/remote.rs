@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::io::Write;
 
+use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 
 use super::accept;
 use super::frame::{Frame, Outlet, OutletKind, Part, Span, Step};
 use super::link::{Guest, Link};
 use crate::{
-    Batch, Context, Descriptor, Error, Host, Name, Needs, Options, Plugin, Result, Sink, Track, key,
+    Batch, Context, Descriptor, Error, Event, Host, Name, Needs, Options, Plugin, Result, Sink, Track, key,
 };
 
 /// The most sinks that one plugin may open.
@@ -101,11 +102,18 @@ impl Remote {
             ..Frame::default()
         };
         let answer = link.step(frame)?;
-        link.fetch_into(answer.events, 0, &mut batch.events)?;
+        // Comparing is quicker than copying and checking, and many plugins only look.
+        let untouched = answer.fields.count >= frame.fields.count
+            && link.bytes::<Event>(answer.events)? == cast_slice::<Event, u8>(&batch.events);
+        if !untouched {
+            link.fetch_into(answer.events, 0, &mut batch.events)?;
+        }
         link.fetch_into(answer.fields, answer.same_fields, &mut batch.fields.table)?;
         link.fetch_into(answer.data, answer.same_data, &mut batch.fields.data)?;
         self.fetch_additions(&answer, cx)?;
-        accept::events(batch, cx)?;
+        if !untouched {
+            accept::events(batch, cx)?;
+        }
         accept::fields(&batch.fields, answer.same_fields as usize, cx)?;
         self.write(&answer)
     }

@@ -14,12 +14,12 @@ NAMES = ["pass-through", "anonymise"]
 
 def run(bench: Bench) -> None:
     launches = bench.size(200_000, 10_000)
-    bench.measure(traced(bench, workload("launches", launches, 1)))
+    bench.measure(traced(bench, workload("launches", launches, 1), "--keep-recording", "recording"))
     stopwatch = example("stopwatch", "so")
 
     def timed(*plugins: Path) -> Command:
         flags = [f"--plugin={plugin}" for plugin in (stopwatch, *plugins, stopwatch)]
-        return [bench.clscope, "reshape", "trace.json", *flags, "-o", "/dev/null"]
+        return [bench.clscope, "reshape", "recording", *flags, "-o", "/dev/null"]
 
     def added(commands: dict[str, Command], figure: Figure) -> dict[str, float]:
         runs = bench.interleave({name: partial(bench.measure, command) for name, command in commands.items()})
