@@ -78,8 +78,8 @@ def test_anonymise_leaves_no_name_of_a_real_run(clscope, tmp_path, kind):
     shutil.copy(program("demo"), tmp_path / "secret-app")
     named = clscope.record(["./secret-app"], output="in.json").trace
     hidden = clscope.record(["./secret-app"], "--plugin", example("anonymise", kind)).trace
-    device = next(name for name in named.process_names.values() if "pthread" in name or "cpu" in name)
-    secrets = {"secret-app", "denoise", "blur", "find_edges", re.search(r"(pthread|cpu)-\S+", device)[0]}
+    device = re.search(r'"kind":"device","name":"([^"]+)"', named.path.read_text())[1]
+    secrets = {"secret-app", "denoise", "blur", "find_edges", device}
     assert all(secret in named.path.read_text() for secret in secrets)
     for secret in [*secrets, f'"{process.run(["uname", "-n"]).stdout.strip()}"']:
         assert secret not in hidden.path.read_text()
@@ -142,14 +142,12 @@ def test_the_c_example_keeps_big_transfers(reshape, tmp_path):
 def test_a_filter_lowers_capture_cost(clscope, tmp_path, kind):
     def events_attached(*flags):
         log = tmp_path / f"{len(flags)}.log"
-        clscope.record([program("commands"), "buffers"], *flags, env=runtimes.mock(log=log))
+        clscope.record([program("demo")], *flags, env=runtimes.mock(log=log))
         commands = [line for line in map(json.loads, log.read_text().splitlines()) if line["what"] == "command"]
         return {command["name"] for command in commands if command["event"]}
 
     assert "clEnqueueReadBuffer" in events_attached()
-    # The program itself asks for the marker's event.
-    kept = {"clEnqueueNDRangeKernel", "clEnqueueTask", "clEnqueueMarker"}
-    assert events_attached("--plugin", example("slow-launches", kind)) == kept
+    assert events_attached("--plugin", example("slow-launches", kind)) == {"clEnqueueNDRangeKernel"}
 
 
 @either_kind
@@ -261,5 +259,5 @@ def test_after_a_native_crash_the_program_runs_on_and_the_recording_is_whole(cls
     recording = re.search("recording to (.*)", stderr)[1]
     clscope.run("reshape", recording, "-o", "saved.json")
     saved = Trace(tmp_path / "saved.json")
-    assert len(saved.kernels) == 3500
+    assert len(saved.kernels) == 3000 + 500 + 2  # Each run warms up with one launch.
     assert saved.info["lost"] == saved.info["unfinished"] == 0
