@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use clscope_core::{Descriptor, Error, Host, Result, Sink};
+use clscope_core::{Descriptor, Error, Folder, Host, Result, Sink, Window};
 use tempfile::TempPath;
 
 use crate::fifo::Fifo;
@@ -20,6 +20,8 @@ pub struct Files {
     pub live: bool,
     /// The rank that goes into every file's name.
     pub rank: Option<Rank>,
+    /// What to capture; `None` unless a program is about to be recorded.
+    pub window: Option<Window>,
     drafts: Vec<Draft>,
 }
 
@@ -95,8 +97,38 @@ impl Host for Files {
         Ok(Box::new(Named { file, name }))
     }
 
+    fn open_folder(&mut self, path: &str) -> Result<Box<dyn Folder>> {
+        fs::create_dir_all(path)
+            .and_then(|()| tempfile::tempfile_in(path))
+            .map_err(|error| Error::new(format!("cannot write in {path}: {error}")))?;
+        Ok(Box::new(SharedFolder(path.into())))
+    }
+
+    fn limit_capture(&mut self, window: Window) -> Result<bool> {
+        self.window.as_mut().map_or(Ok(false), |current| limit(current, window))
+    }
+
     fn load(&mut self, path: &str) -> Result<Descriptor> {
         crate::load::load(Path::new(path))
+    }
+}
+
+/// Sets the window of a capture, which has only one.
+pub fn limit(current: &mut Window, window: Window) -> Result<bool> {
+    if std::mem::replace(current, window) != Window::ALL {
+        return Err(Error::new("the capture has a window already; give all its limits in one place"));
+    }
+    Ok(true)
+}
+
+/// A folder that other runs and ranks may be filling too, so each file appears whole.
+struct SharedFolder(PathBuf);
+
+impl Folder for SharedFolder {
+    fn save(&mut self, name: &str, content: &[u8]) -> Result {
+        let (mut files, path) = (Files::default(), self.0.join(name));
+        files.open(Sink::File(&path.to_string_lossy()))?.write_all(content)?;
+        files.commit().map(drop)
     }
 }
 

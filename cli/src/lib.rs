@@ -3,10 +3,12 @@
 
 mod ahead;
 mod check;
+mod cliloader;
 mod completions;
 mod diff;
 mod fifo;
 mod files;
+mod header;
 mod input;
 mod load;
 mod pipeline;
@@ -40,6 +42,8 @@ enum Command {
     Check(check::Check),
     Plugins(plugins::Plugins),
     Env(record::Env),
+    Cliloader(cliloader::Cliloader),
+    Header(header::Header),
     Completions(completions::Completions),
 }
 
@@ -53,6 +57,8 @@ pub fn main() -> ExitCode {
         Command::Diff(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Plugins(command) => command.run(),
+        Command::Cliloader(command) => command.run(),
+        Command::Header(command) => command.run(),
         Command::Completions(command) => command.run(),
     };
     result.unwrap_or_else(|error| {

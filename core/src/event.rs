@@ -109,6 +109,9 @@ impl Kind {
     pub const FLOW: Self = Self(8);
     /// An event of another tool that clscope only carries, in its fields.
     pub const FOREIGN: Self = Self(9);
+    /// What the function `name` did to an object or a program, in hidden fields. Traces do not show it,
+    /// and it comes also while the capture is paused.
+    pub const DETAIL: Self = Self(10);
 }
 
 /// What sort of work a slice stands for. The set may grow.

@@ -67,4 +67,41 @@ keys! {
     LOST = 26 "lost";
     /// Total: commands enqueued whose end was never seen.
     UNFINISHED = 27 "unfinished";
+    /// Call, hidden text: its parameters and result, as `name: type, … -> type` with Rust's pointer types.
+    SIGNATURE = 28 "signature";
+    /// Call, hidden list: the bits of each parameter in its signature.
+    ARGUMENTS = 29 "arguments";
+    /// Call, hidden bytes, repeated: the index of a pointer parameter, then the start of what it points to.
+    POINTEE = 30 "pointee";
+    /// Call, hidden number: the bits of its result.
+    RESULT = 31 "result";
+    /// Failed build, hidden text, repeated: a device's name, and on further lines its build log.
+    BUILD_LOG = 32 "build_log";
+    /// Kernel, hidden text, repeated: begins an argument, and declares it if the driver knows how.
+    /// [`CONTENT`], [`POINTER`] and [`SIZE`] follow where they apply.
+    DECLARATION = 33 "declaration";
+    /// Kernel, hidden list: its largest work-group, the preferred multiple of that size, and its bytes of
+    /// local and private memory. `u64::MAX` stands for what the driver does not tell.
+    RESOURCES = 34 "resources";
+    /// Hidden bytes: the value of a kernel's argument, or a part of a program.
+    CONTENT = 35 "content";
+    /// Kernel, hidden number: an argument that is a memory object or a shared allocation.
+    POINTER = 36 "pointer";
+    /// Hidden number: the bytes of a memory object, an allocation or a local argument.
+    SIZE = 37 "size";
+    /// Detail, hidden number: the handle or address that a call made.
+    MADE = 38 "made";
+    /// Detail, hidden number: the handle that a call retained.
+    RETAINED = 39 "retained";
+    /// Detail, hidden number: the handle or address that a call released.
+    RELEASED = 40 "released";
+    /// Detail, hidden number: the memory object whose memory the new one uses.
+    PARENT = 41 "parent";
+    /// Detail, hidden text: which part of a program its [`CONTENT`] is: `source`, `il`, `input-binary`,
+    /// `options`, `log` or `binary`.
+    PART = 42 "part";
+    /// Detail, hidden list: hashes of a program's input, then of its build ([`PROGRAM`]), then of the content.
+    HASHES = 43 "hashes";
+    /// Detail, hidden text: the device that a part of a program is for.
+    DEVICE_NAME = 44 "device_name";
 }

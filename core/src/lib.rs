@@ -81,11 +81,13 @@ mod event;
 pub mod key;
 mod needs;
 pub mod recording;
+mod window;
 
 pub use batch::{Batch, Field, Fields, Place, Value};
 pub use context::{Context, Name, Track, TrackFlags, TrackId, TrackKind};
 pub use event::{Category, Event, Flags, Kind};
 pub use needs::Needs;
+pub use window::Window;
 
 #[cfg(feature = "bus")]
 pub mod abi;

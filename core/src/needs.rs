@@ -20,6 +20,20 @@ bitflags::bitflags! {
         const SYNCS = 1 << Category::SYNC.0;
         /// Device commands of no other category.
         const OTHERS = 1 << Category::OTHER.0;
+        /// The arguments and the result of each call.
+        const ARGUMENTS = 1 << 16;
+        /// The arguments of calls that fail or never return, and the logs of failed builds.
+        const FAILURES = 1 << 17;
+        /// A detail for each creation, retain and release.
+        const LIFETIMES = 1 << 18;
+        /// Details with each program's source, IL or binary, and with its build options and logs.
+        const PROGRAMS = 1 << 19;
+        /// Details with the binaries that builds make.
+        const BINARIES = 1 << 20;
+        /// The arguments of each launch.
+        const KERNEL_ARGUMENTS = 1 << 21;
+        /// The work-group size and memory of each launch.
+        const KERNEL_RESOURCES = 1 << 22;
         /// Every device command.
         const COMMANDS = Self::KERNELS.bits()
             | Self::TRANSFERS.bits()

@@ -53,6 +53,7 @@ fn run() {
         let busy = thread.own(|| {
             let tick = clock::tick();
             let busy = queues.collect_in_background(thread);
+            thread.session.gate.update(thread);
             log.sync(Some(tick), busy);
             busy
         });

@@ -1,7 +1,6 @@
 //! One call of the program, on its way through a hook.
 
 use clscope_core::recording::format::field::{self, Body};
-use clscope_core::recording::format::record;
 use opencl_sys::cl_int;
 
 use crate::clock;
@@ -17,6 +16,18 @@ pub struct Inside(u32);
 impl Inside {
     pub const NOTHING: Self = Self(0);
     pub const OWN_WORK: Self = Self(u32::MAX);
+
+    /// In the call with this operation, which has passed one way.
+    #[inline(always)]
+    pub fn call(op: u16, way: &Way) -> Self {
+        Self(u32::from(op) << 16 | way.bit)
+    }
+
+    /// Whether a call that arrives on `way` is this one, on its way through.
+    #[inline(always)]
+    pub fn is_passing(self, op: u16, way: &Way) -> bool {
+        self.0 >> 16 == u32::from(op) && self.0 & way.bit == 0
+    }
 }
 
 pub struct Call {
@@ -38,8 +49,8 @@ impl Call {
     #[inline(always)]
     pub fn enter(way: &'static Way, function: Function) -> Option<Self> {
         let thread = Thread::get()?;
-        let (op, outer) = (record::FIRST_CALL + function as u16, thread.inside.get());
-        if outer.0 >> 16 == u32::from(op) && outer.0 & way.bit == 0 {
+        let (op, outer) = (function.op(), thread.inside.get());
+        if outer.is_passing(op, way) {
             thread.inside.set(Inside(outer.0 | way.bit));
             return None;
         }
@@ -52,7 +63,7 @@ impl Call {
     /// Times the forwarded call.
     #[inline(always)]
     pub fn time<T>(&mut self, forward: impl FnOnce() -> T) -> T {
-        self.thread.inside.set(Inside(u32::from(self.op) << 16 | self.way.bit));
+        self.thread.inside.set(Inside::call(self.op, self.way));
         self.start = clock::tick();
         if self.outer == Inside::NOTHING {
             self.thread.stream.open_call(self.op, self.start);

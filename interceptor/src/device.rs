@@ -113,7 +113,7 @@ impl Devices {
 }
 
 /// The numbers in `OpenCL 3.0 and so on`.
-fn version(text: &str) -> (u32, u32) {
+pub fn version(text: &str) -> (u32, u32) {
     let mut numbers = text.split([' ', '.']).skip(1).map(|number| number.parse().unwrap_or(0));
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }

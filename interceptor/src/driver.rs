@@ -47,14 +47,43 @@ impl Driver {
 
     /// A value that is text; empty if the driver refuses the query.
     pub fn text(self, query: Query, object: Handle, name: cl_uint) -> String {
-        let mut bytes = vec![0u8; self.size(query, object, name).unwrap_or(0)];
-        if !bytes.is_empty() {
-            // SAFETY: the driver writes at most the size given.
-            unsafe {
-                query(self.0, object, name, bytes.len(), bytes.as_mut_ptr().cast(), std::ptr::null_mut())
-            };
+        // SAFETY: the driver writes at most the size given.
+        self.ask_text(|way, size, value, size_ret| unsafe { query(way, object, name, size, value, size_ret) })
+    }
+
+    /// A list of integers or handles; empty if the driver refuses the query.
+    pub fn list(self, query: Query, object: Handle, name: cl_uint) -> Vec<usize> {
+        // SAFETY: the driver writes at most the size given.
+        self.ask(|way, size, value, size_ret| unsafe { query(way, object, name, size, value, size_ret) })
+    }
+
+    /// Has the driver write through each of `places`, and says whether it did.
+    ///
+    /// # Safety
+    /// Each has the room that the query needs.
+    pub unsafe fn fill(self, query: Query, object: Handle, name: cl_uint, places: &mut [*mut u8]) -> bool {
+        let (size, places) = (size_of_val(places), places.as_mut_ptr().cast());
+        // SAFETY: see above.
+        unsafe { query(self.0, object, name, size, places, std::ptr::null_mut()) == CL_SUCCESS }
+    }
+
+    /// The answer to a query of any form, which is given a size, a place for the value and one for its size.
+    pub fn ask<T: bytemuck::Pod>(
+        self,
+        query: impl Fn(&Way, usize, *mut c_void, *mut usize) -> cl_int,
+    ) -> Vec<T> {
+        let mut size = 0;
+        if query(self.0, 0, std::ptr::null_mut(), &mut size) != CL_SUCCESS || size < size_of::<T>() {
+            return Vec::new();
         }
-        String::from_utf8_lossy(&bytes).trim_end_matches('\0').trim().into()
+        let mut items = vec![T::zeroed(); size / size_of::<T>()];
+        let status = query(self.0, size_of_val(&items[..]), items.as_mut_ptr().cast(), std::ptr::null_mut());
+        if status == CL_SUCCESS { items } else { Vec::new() }
+    }
+
+    /// The same for an answer that is text.
+    pub fn ask_text(self, query: impl Fn(&Way, usize, *mut c_void, *mut usize) -> cl_int) -> String {
+        String::from_utf8_lossy(&self.ask(query)).trim_end_matches('\0').trim().into()
     }
 
     /// `CL_COMPLETE`, a later state's greater number, or the error of a failed command.

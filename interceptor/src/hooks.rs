@@ -79,12 +79,18 @@ macro_rules! functions {
         #[derive(Clone, Copy, PartialEq, Eq)]
         pub enum Function { $($name),* }
 
-        const ALL: &[Function] = &[$(Function::$name),*];
+        pub const ALL: &[Function] = &[$(Function::$name),*];
         pub const COUNT: usize = ALL.len();
         pub const NAMES: [&CStr; COUNT] = [$(match CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
             Ok(name) => name,
             Err(_) => panic!(),
         }),*];
+
+        /// Each function's parameters, without `errcode_ret`, and its result.
+        pub const SIGNATURES: [&str; COUNT] =
+            [$(concat!($(stringify!($arg), ": ", stringify!($type), ", ",)* "-> ", stringify!($result))),*];
+        /// The name of each function's role; empty if it has none.
+        pub const ROLES: [&str; COUNT] = [$(stringify!($($role)?)),*];
 
         /// The entry point of a function on the way with this index.
         pub fn entry<const WAY: usize>(function: Function) -> Address {
@@ -115,10 +121,34 @@ macro_rules! functions {
                 pub unsafe extern "C" fn $name<const WAY: usize>($($arg: $type,)* $($errcode: *mut cl_int)?) -> $result {
                     // SAFETY: the arguments are the program's own.
                     unsafe {
-                        if stringify!($($role)?).is_empty() && !settings::records_calls() {
-                            return WAYS[WAY].$name($($arg,)* $($errcode)?);
+                        match gate::route(Function::$name) {
+                            Route::RECORD => bodies::$name($($arg,)* $($errcode,)? &WAYS[WAY]),
+                            Route::FORWARD => WAYS[WAY].$name($($arg,)* $($errcode)?),
+                            _ => watched::$name($($arg,)* $($errcode,)? &WAYS[WAY]),
                         }
-                        bodies::$name($($arg,)* $($errcode,)? &WAYS[WAY])
+                    }
+                }
+            )*
+        }
+
+        mod watched {
+            use super::*;
+            $(
+                #[cold]
+                #[inline(never)]
+                pub unsafe extern "C" fn $name($($arg: $type,)* $($errcode: *mut cl_int,)? way: &'static Way) -> $result {
+                    // SAFETY: the arguments are the program's own, and the watch is told what became of them.
+                    unsafe {
+                        let words = [$(watch::word($arg)),*];
+                        let watch = Watch::begin(way, Function::$name, &words);
+                        $(let (wanted, mut slot) = ($errcode, ErrorSlot::UNSET); let $errcode = &raw mut slot.0;)?
+                        let result = if watch.records {
+                            bodies::$name($($arg,)* $($errcode,)? way)
+                        } else {
+                            way.$name($($arg,)* $($errcode)?)
+                        };
+                        watch.end(watch::word(result), result.error() $(| { let _ = $errcode; slot.deliver(wanted) })?);
+                        result
                     }
                 }
             )*

@@ -13,11 +13,13 @@ use clscope_core::recording::format::field::{self, Body};
 
 use crate::background::Background;
 use crate::device::Devices;
+use crate::gate::{self, Gate};
 use crate::queue::Queues;
 use crate::roles::Catalog;
 use crate::settings::{SETTINGS, complain};
 use crate::store::Log;
 use crate::thread::{Pool, Thread};
+use crate::watch::{self, Known};
 use crate::{clock, table};
 
 pub struct Session {
@@ -28,6 +30,8 @@ pub struct Session {
     pub queues: Queues,
     pub catalog: Catalog,
     pub background: Background,
+    pub gate: Gate,
+    pub known: Known,
 }
 
 /// Null, or a leaked slot.
@@ -77,6 +81,9 @@ impl Session {
             .text(field::NAME, &program.file_name().unwrap_or_default().to_string_lossy())
             .number(field::NEEDS, SETTINGS.needs.bits())
             .text(field::FUNCTIONS, &functions.join(" "));
+        if SETTINGS.needs.intersects(watch::LOGS) {
+            fields.text(field::SIGNATURES, &table::SIGNATURES.join("\n"));
+        }
         let log = Log::begin(path, &fields)?;
         Ok(Self {
             needs: SETTINGS.needs,
@@ -86,6 +93,8 @@ impl Session {
             queues: Queues::default(),
             catalog: Catalog::default(),
             background: Background::default(),
+            gate: Gate::default(),
+            known: Known::default(),
         })
     }
 }
@@ -99,6 +108,7 @@ extern "C" fn forked() {
     if let Some(session) = Session::running() {
         session.log.disown();
         Thread::forget_current();
+        gate::prepare(session.needs, &SETTINGS.window);
     }
     CURRENT.store(std::ptr::null_mut(), Release);
 }

@@ -3,28 +3,31 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use clscope_core::Needs;
-use clscope_core::recording::format::{NEEDS_VARIABLE, PATH_VARIABLE};
+use clscope_core::recording::format::{NEEDS_VARIABLE, PATH_VARIABLE, WINDOW_VARIABLE};
+use clscope_core::{Needs, Window};
 
 use crate::store::descriptor::Identity;
+use crate::{clock, gate};
 
 pub struct Settings {
     /// The recording; without one, every call is only forwarded.
     pub path: Option<PathBuf>,
     pub needs: Needs,
+    pub window: Window,
+    /// When the library was loaded, on `CLOCK_MONOTONIC`.
+    pub start_ns: u64,
     stderr: Option<Identity>,
 }
-
-static RECORDS_CALLS: AtomicBool = AtomicBool::new(true);
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     let path = std::env::var_os(PATH_VARIABLE).and_then(|path| std::path::absolute(path).ok());
     let bits = std::env::var(NEEDS_VARIABLE).ok().and_then(|bits| bits.parse().ok());
     let needs = bits.map_or(Needs::TIMELINE, Needs::from_bits_retain);
-    RECORDS_CALLS.store(path.is_some() && needs.contains(Needs::CALLS), Relaxed);
-    Settings { path, needs, stderr: Identity::of(libc::STDERR_FILENO) }
+    let window = path.as_ref().and_then(|_| Window::parse(&std::env::var(WINDOW_VARIABLE).ok()?));
+    let (window, start_ns) = (window.unwrap_or(Window::ALL), clock::now_ns(libc::CLOCK_MONOTONIC));
+    gate::prepare(if path.is_some() { needs } else { Needs::empty() }, &window);
+    Settings { path, needs, window, start_ns, stderr: Identity::of(libc::STDERR_FILENO) }
 });
 
 #[used]
@@ -36,12 +39,6 @@ static ON_LOAD: extern "C" fn() = {
     }
     on_load
 };
-
-/// Whether calls matter in themselves. If not, most hooks only forward.
-#[inline]
-pub fn records_calls() -> bool {
-    RECORDS_CALLS.load(Relaxed)
-}
 
 /// Tells the user what cannot go in the recording, unless the program has since redirected its errors.
 pub fn complain(message: &str) {

@@ -7,14 +7,16 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
 
 use clscope_core::Category;
+use clscope_core::recording::format::record;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use crate::call::Call;
 use crate::driver::Handle;
+use crate::gate::{self, Route};
 use crate::hooks::{ErrorSlot, Returned, functions};
 use crate::roles::{self, Answer, Array, Work, sources, text};
-use crate::settings;
+use crate::watch::{self, Watch};
 use crate::way::{Address, WAYS, Way};
 
 type OnError = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
@@ -26,6 +28,12 @@ type FreeSvm = Option<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut 
 impl Function {
     pub fn name(self) -> &'static CStr {
         NAMES[self as usize]
+    }
+
+    /// Its operation in records.
+    #[inline(always)]
+    pub fn op(self) -> u16 {
+        record::FIRST_CALL + self as u16
     }
 
     pub fn named(name: &CStr) -> Option<Self> {

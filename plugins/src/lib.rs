@@ -6,6 +6,7 @@
 mod by_id;
 mod error_name;
 mod filter;
+mod inspect;
 pub mod label;
 mod layout;
 mod options;

@@ -127,6 +127,10 @@ static cl_program create_program(cl_context context, cl_uint count, const char *
     return create(sizeof(Object), NULL, error);
 }
 
+static cl_program create_program_from_il(cl_context context, const void *il, size_t length, cl_int *error) {
+    return create(sizeof(Object), NULL, error);
+}
+
 static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                             void (*notify)(cl_program, void *), void *data) {
     if (notify) notify(program, data);
@@ -167,6 +171,7 @@ void install_objects(void) {
     dispatch.clCreateBuffer = create_buffer;
     dispatch.clGetMemObjectInfo = get_memory_info;
     dispatch.clCreateProgramWithSource = create_program;
+    dispatch.clCreateProgramWithIL = create_program_from_il;
     dispatch.clBuildProgram = build_program;
     dispatch.clCreateKernel = create_kernel;
     dispatch.clSetKernelArg = set_kernel_argument;

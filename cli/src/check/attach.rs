@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use clscope_core::recording::Reader;
-use clscope_core::{Batch, Category, Context, Needs, Result, Source};
+use clscope_core::{Batch, Category, Context, Needs, Result, Source, Window};
 
 use super::child::Lab;
 use super::experiments::{Experiment, Position};
@@ -58,8 +58,9 @@ pub fn try_each(lab: &Lab, at: Position) -> Vec<Point> {
 fn attempt(way: &Way, lab: &Lab, at: Position) -> Result<Finding> {
     let folder = tempfile::tempdir()?;
     let recording = folder.path().join("check.clrec");
-    let variables =
-        environment(&recording, Needs::TIMELINE)?.into_iter().filter(|(name, _)| *name != way.without);
+    let variables = environment(&recording, Needs::TIMELINE, &Window::ALL)?
+        .into_iter()
+        .filter(|(name, _)| *name != way.without);
     let lab = variables.fold(lab.clone(), |lab, (name, value)| lab.with(name, value));
     lab.run::<()>(&Experiment::Launch { at, linked: way.linked })?;
     let (verdict, detail) = if holds_kernel(&recording)? { (Verdict::Ok, way.reaches) } else { way.unseen };

@@ -8,22 +8,23 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use clscope_core::recording::format::{NEEDS_VARIABLE, PATH_VARIABLE};
-use clscope_core::{Error, Needs, Result};
+use clscope_core::recording::format::{NEEDS_VARIABLE, PATH_VARIABLE, WINDOW_VARIABLE};
+use clscope_core::{Error, Needs, Result, Window};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::geteuid;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/interceptor.so"));
 const FILE_NAME: &str = concat!("libclscope-", env!("INTERCEPTOR_HASH"), ".so");
 
-/// The variables under which a program appends what `needs` asks for to `recording`.
-pub fn environment(recording: &Path, needs: Needs) -> Result<Vec<(&'static str, OsString)>> {
+/// The variables under which a program appends what `needs` asks for, within `window`, to `recording`.
+pub fn environment(recording: &Path, needs: Needs, window: &Window) -> Result<Vec<(&'static str, OsString)>> {
     let library = unpack()?.into_os_string();
     // ASan refuses to start behind any other preloaded library.
     let asan = OsStr::new("verify_asan_link_order=0");
     Ok(vec![
         (PATH_VARIABLE, std::path::absolute(recording)?.into()),
         (NEEDS_VARIABLE, needs.bits().to_string().into()),
+        (WINDOW_VARIABLE, window.to_string().into()),
         ("LD_PRELOAD", extended("LD_PRELOAD", &library, true)),
         // ocl-icd cuts this list after its first entry for child processes; let that be the user's.
         ("OPENCL_LAYERS", extended("OPENCL_LAYERS", &library, false)),

@@ -4,8 +4,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clscope_core::{Descriptor, Host, Result, Sink};
+use clscope_core::testing::MemoryHost;
+use clscope_core::{Descriptor, Folder, Host, Result, Sink, Window};
 
+use super::window::WindowFlags;
 use super::{attach, quoted};
 use crate::pipeline::PipelineFlags;
 
@@ -18,15 +20,19 @@ pub struct Env {
     /// The recording that the programs append to; it should be on a local disk
     recording: PathBuf,
     #[command(flatten)]
+    window: WindowFlags,
+    #[command(flatten)]
     pipeline: PipelineFlags,
 }
 
 impl Env {
     pub fn run(self) -> Result<ExitCode> {
         let registry = clscope_plugins::registry();
-        let (pipeline, _) = super::with_writer(&self.pipeline, None, &registry)?;
-        let needs = pipeline.build(&registry, &mut DryRun)?.needs();
-        for (variable, value) in attach::environment(&self.recording, needs)? {
+        let (mut pipeline, _) = super::with_writer(&self.pipeline, None, &registry)?;
+        pipeline.entries.splice(0..0, self.window.entry());
+        let mut host = DryRun(Window::ALL);
+        let needs = pipeline.build(&registry, &mut host)?.needs();
+        for (variable, value) in attach::environment(&self.recording, needs, &host.0)? {
             writeln!(std::io::stdout(), "export {variable}={}", quoted(&value))?;
         }
         Ok(ExitCode::SUCCESS)
@@ -34,11 +40,19 @@ impl Env {
 }
 
 /// A host for plugins that are built only to be asked what they need.
-struct DryRun;
+struct DryRun(Window);
 
 impl Host for DryRun {
     fn open(&mut self, _: Sink<'_>) -> Result<Box<dyn Write>> {
         Ok(Box::new(std::io::sink()))
+    }
+
+    fn open_folder(&mut self, path: &str) -> Result<Box<dyn Folder>> {
+        MemoryHost::default().open_folder(path)
+    }
+
+    fn limit_capture(&mut self, window: Window) -> Result<bool> {
+        crate::files::limit(&mut self.0, window)
     }
 
     fn load(&mut self, path: &str) -> Result<Descriptor> {

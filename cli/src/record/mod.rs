@@ -6,6 +6,7 @@ mod follow;
 mod program;
 mod recording;
 mod signals;
+mod window;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -14,11 +15,12 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use clscope_core::{Entry, Error, Host, Locator, Pipeline, Registry, Result, Sink};
+use clscope_core::{Entry, Error, Host, Locator, Pipeline, Registry, Result, Sink, Window};
 
 pub use self::env::Env;
 use self::program::Program;
 use self::recording::Recording;
+use self::window::WindowFlags;
 use crate::files::Files;
 use crate::pipeline::PipelineFlags;
 use crate::rank::{self, Role, Selection};
@@ -43,6 +45,8 @@ pub struct Record {
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
     #[command(flatten)]
+    window: WindowFlags,
+    #[command(flatten)]
     pipeline: PipelineFlags,
 }
 
@@ -50,6 +54,7 @@ impl Record {
     pub fn run(self) -> Result<ExitCode> {
         let registry = clscope_plugins::registry();
         let (mut pipeline, output) = with_writer(&self.pipeline, self.output, &registry)?;
+        pipeline.entries.splice(0..0, self.window.entry());
         pipeline.entries.push(Entry::named("summary"));
         let mut reshape = self.pipeline.words();
         reshape.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
@@ -59,6 +64,7 @@ impl Record {
             keep_recording: self.keep_recording,
             ranks: self.ranks,
             reshape,
+            quiet: false,
         }
         .run(&registry)
     }
@@ -85,8 +91,11 @@ pub struct Launch {
     pub keep_recording: Option<String>,
     /// The ranks of a cluster job to trace, if not all.
     pub ranks: Option<Selection>,
-    /// The arguments with which `reshape` does the same to the recording.
+    /// The arguments with which `reshape` does the same to the recording. Without any, the pipeline is
+    /// saved beside a recording that is kept.
     pub reshape: Vec<OsString>,
+    /// Whether to speak only of what went wrong.
+    pub quiet: bool,
 }
 
 impl Launch {
@@ -97,6 +106,7 @@ impl Launch {
         let Role::Traced { rank, quiet } = rank::take_role(self.ranks.as_ref()) else {
             return Ok(self.cannot_run(&command.exec()));
         };
+        let quiet = quiet || self.quiet;
         if quiet {
             self.pipeline.entries.retain(|entry| entry.plugin != Locator::Name("summary".into()));
         }
@@ -108,11 +118,13 @@ impl Launch {
         let mut files = Files::default();
         files.rank = rank;
         files.stdout_taken = true;
+        files.window = Some(Window::ALL);
         let bus = self.pipeline.build(registry, &mut files)?;
         let copy = self.keep_recording.as_deref().map(|name| files.open(Sink::File(name))).transpose()?;
         let mut recording = Recording::create(rank)
             .map_err(|error| Error::from(error).at("cannot start a recording in TMPDIR"))?;
-        command.envs(attach::environment(&recording.path, bus.needs())?);
+        let window = files.window.take().unwrap_or(Window::ALL);
+        command.envs(attach::environment(&recording.path, bus.needs(), &window)?);
 
         // If we are killed, this line is how the user finds the recording.
         if !quiet {
@@ -162,7 +174,11 @@ impl Launch {
     }
 
     fn finishing_command(&self, recording: &Path) -> String {
-        let words: Vec<_> = self.reshape.iter().map(|word| quoted(word)).collect();
+        let mut words: Vec<_> = self.reshape.iter().map(|word| quoted(word)).collect();
+        let file = recording.with_extension("toml");
+        if words.is_empty() && self.pipeline.to_toml().is_ok_and(|text| std::fs::write(&file, text).is_ok()) {
+            words = vec!["-c".into(), quoted(file.as_os_str())];
+        }
         format!("clscope reshape {} {}", quoted(recording.as_os_str()), words.join(" "))
     }
 }

@@ -12,7 +12,7 @@ pub mod testing;
 
 pub use error::{Error, Result};
 pub use pipeline::{Entry, Locator, Pipeline};
-pub use plugin::{Definition, Host, NoOptions, Plugin, Sink};
+pub use plugin::{Definition, Folder, Host, NoOptions, Plugin, Sink};
 pub use registry::{Descriptor, Options, Registry};
 pub(crate) use run::catch_panic;
 pub use run::{Bus, Input, Source};

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Batch, Context, Descriptor, Error, Needs, Result};
+use crate::{Batch, Context, Descriptor, Error, Needs, Result, Window};
 
 /// One step of a pipeline. Whatever it leaves in a batch goes on to the next plugin.
 ///
@@ -61,10 +61,27 @@ pub enum Sink<'a> {
     Console,
 }
 
+/// A folder that a plugin fills.
+pub trait Folder {
+    /// Writes a whole file, at once. `name` has no slash.
+    fn save(&mut self, name: &str, content: &[u8]) -> Result;
+}
+
 /// The surroundings of a plugin: the command line, the browser page or a test.
 pub trait Host {
     /// Opens an unbuffered sink. Flush whatever you wrap it in from [`Plugin::finish`].
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>>;
+
+    /// Opens a folder for files whose names are known only later. It is made if it is missing.
+    fn open_folder(&mut self, path: &str) -> Result<Box<dyn Folder>> {
+        Err(Error::new("folders cannot be written here").at(path))
+    }
+
+    /// Asks for only a part of the run to be captured. Says whether there is a capture to limit.
+    fn limit_capture(&mut self, window: Window) -> Result<bool> {
+        let _ = window;
+        Ok(false)
+    }
 
     /// Loads the third-party plugin that a pipeline names by `path`.
     fn load(&mut self, path: &str) -> Result<Descriptor> {

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use crate::{
-    Batch, Bus, Category, Context, Definition, Descriptor, Error, Event, Host, Name, Options, Pipeline,
-    Registry, Result, Sink, Track, TrackId, TrackKind, Value,
+    Batch, Bus, Category, Context, Definition, Descriptor, Error, Event, Folder, Host, Name, Options,
+    Pipeline, Registry, Result, Sink, Track, TrackId, TrackKind, Value,
 };
 
 /// A host that keeps what plugins write in memory. Clones share it.
@@ -34,9 +34,20 @@ impl Host for MemoryHost {
         };
         Ok(Box::new(MemoryFile(self.clone(), file.into())))
     }
+
+    fn open_folder(&mut self, path: &str) -> Result<Box<dyn Folder>> {
+        Ok(Box::new(MemoryFile(self.clone(), path.into())))
+    }
 }
 
 struct MemoryFile(MemoryHost, String);
+
+impl Folder for MemoryFile {
+    fn save(&mut self, name: &str, content: &[u8]) -> Result {
+        self.0.0.borrow_mut().insert(format!("{}/{name}", self.1), content.into());
+        Ok(())
+    }
+}
 
 impl Write for MemoryFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

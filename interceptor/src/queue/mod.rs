@@ -157,6 +157,11 @@ impl Queues {
         running
     }
 
+    /// Whether no queue has commands to collect.
+    pub fn is_idle(&self) -> bool {
+        lock(&self.busy).is_empty()
+    }
+
     fn snapshot(&self) -> Vec<&'static Queue> {
         lock(&self.busy).clone()
     }

@@ -11,6 +11,7 @@ use super::{Array, Forward};
 use crate::call::Call;
 use crate::driver::{Driver, Handle};
 use crate::queue::Command;
+use crate::watch;
 use crate::way::Way;
 
 const TO_DEVICE: &str = "to device";
@@ -181,6 +182,9 @@ impl Enqueued {
         call.record_with(|body| {
             if let Some(key) = key {
                 work.describe(body.number(field::COMMAND, key));
+                if thread.session.needs.intersects(watch::KERNEL_DETAILS) && !work.global.is_empty() {
+                    work.kernel.inspect(|&kernel| watch::describe_launch(call, handle, kernel, body));
+                }
                 body.list(field::EVENTS, wait_list.iter().map(|&event| event as u64));
             }
             if self.shared {

@@ -10,7 +10,7 @@ mod waits;
 pub use enqueue::{Work, enqueue, enqueue_marker, replay};
 pub use extensions::extension;
 pub use memory::{Answer, Array, sources, text};
-pub use objects::{Catalog, created, described};
+pub use objects::{Catalog, created, described, hash};
 pub use queues::{create_queue, create_queue_with_list, profiling_info, queue_info, set_queue_property};
 pub use waits::{counted, event_info, finish, release_context, release_queue, wait};
 

@@ -7,7 +7,7 @@ use clscope_core::recording::format::field::{self, Body};
 use clscope_core::recording::format::record;
 use foldhash::HashMap;
 use opencl_sys::*;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use super::{Array, Forward};
 use crate::call::Call;
@@ -44,13 +44,23 @@ impl Catalog {
         lock(&self.buffers).get(&(buffer as usize)).map_or(0, |buffer| buffer.queue) as Handle
     }
 
+    /// The hash of what a program was made from.
+    pub fn source_of(&self, program: Handle) -> u64 {
+        self.program(program).source
+    }
+
+    /// The same for a program that is linked from these.
+    pub fn source_of_link(&self, inputs: &[Handle]) -> u64 {
+        inputs.iter().fold(0, |seed, &input| hash(seed, &self.program(input).built.to_le_bytes()))
+    }
+
     fn program(&self, program: Handle) -> Program {
         lock(&self.programs).get(&(program as usize)).copied().unwrap_or_default()
     }
 }
 
 /// Kept to 48 bits, so that it is exact wherever JSON numbers are doubles.
-fn hash(seed: u64, bytes: &[u8]) -> u64 {
+pub fn hash(seed: u64, bytes: &[u8]) -> u64 {
     xxh3_64_with_seed(bytes, seed) >> 16
 }
 
@@ -91,6 +101,7 @@ pub fn created(
         |details, _| {
             // SAFETY: the driver has just written there.
             let count = unsafe { place.as_ref() }.map_or(0, |&count| count as usize);
+            crate::watch::FILLED.set(count);
             describe(details, objects.get().get(..count).unwrap_or_default());
         },
     )
@@ -151,7 +162,9 @@ impl Details<'_> {
 
     /// The call makes a program from these pieces of source, binaries or names.
     pub fn program<'p>(&mut self, program: Handle, pieces: impl IntoIterator<Item = &'p [u8]>) {
-        let source = pieces.into_iter().fold(0, hash);
+        let mut whole = Xxh3::new();
+        pieces.into_iter().for_each(|piece| whole.update(piece));
+        let source = hash(whole.digest(), &[]);
         lock(&self.catalog().programs).insert(program as usize, Program { source, built: source });
     }
 
@@ -161,9 +174,7 @@ impl Details<'_> {
     }
 
     pub fn link(&mut self, program: Handle, inputs: &[Handle], options: &[u8]) {
-        let source = inputs
-            .iter()
-            .fold(0, |seed, &input| hash(seed, &self.catalog().program(input).built.to_le_bytes()));
+        let source = self.catalog().source_of_link(inputs);
         self.built(program, Program { source, built: hash(source, options) });
     }
 

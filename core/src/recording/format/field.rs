@@ -40,6 +40,10 @@ pub const OUT_OF_ORDER: Name = Name(2060);
 pub const FUNCTIONS: Name = Name(2061);
 /// The bits of the needs that a process captures.
 pub const NEEDS: Name = Name(2062);
+/// The signatures of a process's functions, one on a line.
+pub const SIGNATURES: Name = Name(2080);
+/// The words of a body whose public fields the record's command gets as hidden ones.
+pub const HIDDEN: Name = Name(2081);
 
 const SMALL: u64 = 0;
 const LARGE: u64 = 1;

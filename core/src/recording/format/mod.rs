@@ -12,3 +12,5 @@ pub mod record;
 pub const PATH_VARIABLE: &str = "CLSCOPE_RECORDING";
 /// The variable that holds the bits of the [`Needs`](crate::Needs) to capture, in decimal.
 pub const NEEDS_VARIABLE: &str = "CLSCOPE_NEEDS";
+/// The variable that holds the [`Window`](crate::Window) to capture.
+pub const WINDOW_VARIABLE: &str = "CLSCOPE_WINDOW";

@@ -22,6 +22,23 @@ pub const TIMER: u16 = 6;
 pub const OVERHEAD: u16 = 7;
 /// A message for the user, as `NAME`.
 pub const NOTE: u16 = 8;
+/// The thread is about to make the call whose operation is `NUMBER`, perhaps of a `KERNEL`. The call gets
+/// the public fields as hidden ones.
+pub const ENTER: u16 = 16;
+/// The call that the thread entered last is over, and gets these hidden fields too.
+pub const LEAVE: u16 = 17;
+/// A detail, with the public fields as hidden ones, of the call whose operation is `NUMBER`.
+pub const DETAIL: u16 = 18;
+/// The process stops capturing calls and commands.
+pub const PAUSE: u16 = 19;
+/// It captures them again.
+pub const RESUME: u16 = 20;
+/// The thread opens a range with this `NAME`.
+pub const RANGE_BEGIN: u16 = 21;
+/// The thread closes its innermost range.
+pub const RANGE_END: u16 = 22;
+/// The program gives `QUEUE` a `NAME`.
+pub const QUEUE_NAME: u16 = 23;
 /// A call of the first function that the process listed; the others follow.
 pub const FIRST_CALL: u16 = 32;
 

@@ -8,13 +8,15 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::place::Timeline;
+use super::watched::hide;
 use crate::recording::clock::Sample;
 use crate::recording::format::field;
 use crate::{Batch, Category, Event, Name, TrackId, Value, key};
 
 /// A queue. Its commands keep it, since the handle may be given to another queue.
 pub struct Queue {
-    pub track: TrackId,
+    /// A queue that is given a name moves to a new track.
+    pub track: Cell<TrackId>,
     pub number: u64,
     pub device: u64,
     pub in_order: bool,
@@ -48,6 +50,8 @@ pub struct Command {
     pub kernel: Option<Rc<Kernel>>,
     /// The fields of the enqueue record.
     pub body: Box<[u64]>,
+    /// Its hidden fields.
+    pub hidden: Box<[u64]>,
     pub waits_for: Vec<Rc<Signal>>,
     pub signal: Option<Rc<Signal>>,
     pub seen_ns: Option<i64>,
@@ -79,6 +83,7 @@ impl Command {
             .chain(self.kernel.iter().flat_map(|kernel| field::public(&kernel.body)))
             .chain((!ids.is_empty()).then_some((key::WAITS_FOR, Value::List(&ids))));
         out.push(event, fields);
+        hide(&self.hidden, out);
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Facts<'a> {
     pub out_of_order: bool,
     pub functions: &'a str,
     pub needs: u64,
+    pub signatures: &'a str,
+    pub hidden: &'a [u64],
 }
 
 impl<'a> Facts<'a> {
@@ -43,6 +45,8 @@ impl<'a> Facts<'a> {
                 (field::OUT_OF_ORDER, _) => facts.out_of_order = true,
                 (field::FUNCTIONS, Value::Text(text)) => facts.functions = text,
                 (field::NEEDS, Value::Uint(bits)) => facts.needs = bits,
+                (field::SIGNATURES, Value::Text(text)) => facts.signatures = text,
+                (field::HIDDEN, Value::List(words)) => facts.hidden = words,
                 _ => {}
             }
         }

@@ -5,11 +5,13 @@
 mod commands;
 mod facts;
 mod frames;
+mod marks;
 mod objects;
 mod place;
 mod process;
 mod streams;
 mod ticks;
+mod watched;
 
 use indexmap::{IndexMap, IndexSet};
 

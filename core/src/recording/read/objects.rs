@@ -8,7 +8,9 @@ use foldhash::HashMap;
 use super::Output;
 use super::commands::{COMMAND_KEYS, Command, Commands, Kernel, Queue, Signal};
 use super::facts::Facts;
+use super::marks::Marks;
 use super::place::place;
+use super::watched::{Watched, hide};
 use crate::recording::clock::Clock;
 use crate::recording::format::field;
 use crate::recording::format::record::{self, Record};
@@ -44,6 +46,8 @@ pub struct Objects {
     kernels: HashMap<u64, Rc<Kernel>>,
     events: HashMap<u64, Rc<Signal>>,
     pub commands: Commands,
+    pub marks: Marks,
+    pub watched: Watched,
 }
 
 impl Objects {
@@ -55,6 +59,7 @@ impl Objects {
             process: cx.add_track(process),
             functions: facts.functions.split(' ').map(|name| cx.intern(name)).collect(),
             shows_calls: Needs::from_bits_retain(facts.needs).contains(Needs::CALLS),
+            watched: Watched::new(facts.signatures),
             ..Self::default()
         }
     }
@@ -86,12 +91,14 @@ impl Objects {
         if !record.body.is_empty() {
             self.take_details(&mut call, record.body, out);
         }
-        if self.shows_calls {
+        if self.shows_calls && !self.marks.hides(&call) {
             let overhead_ns = std::mem::take(&mut self.threads[stream].overhead_ns);
             if overhead_ns > 0 {
                 out.batch().fields.add(&mut call, Place::Args, key::TRACER_NS, Value::Int(overhead_ns));
             }
-            out.batch().events.push(call);
+            if !self.watched.hold(stream, &call, out.batch()) {
+                out.batch().events.push(call);
+            }
         }
     }
 
@@ -106,6 +113,7 @@ impl Objects {
         let facts = Facts::of(record.body);
         match (record.op, facts.queue.or(facts.kernel).or(facts.command)) {
             (record::THREAD, _) => {
+                self.marks.abandon(self.threads[stream].track, times.0, out);
                 let track =
                     Track::new(TrackKind::THREAD, self.process, cx.intern(facts.name), facts.number as i64);
                 self.threads[stream] = Thread { track: cx.add_track(track), overhead_ns: 0 };
@@ -123,7 +131,7 @@ impl Objects {
                 let mut track = Track::new(TrackKind::QUEUE, device.track, Name::EMPTY, out.queues as i64);
                 track.flags.set(TrackFlags::OUT_OF_ORDER, facts.out_of_order);
                 let queue = Queue {
-                    track: cx.add_track(track),
+                    track: cx.add_track(track).into(),
                     number: out.queues,
                     device: facts.device,
                     in_order: !facts.out_of_order,
@@ -146,6 +154,48 @@ impl Objects {
             }
             (record::OVERHEAD, _) => self.threads[stream].overhead_ns = times.1 - times.0,
             (record::NOTE, _) => out.note(facts.name),
+            _ => self.take_requested(stream, record, &facts, times.0, out, cx),
+        }
+    }
+
+    /// Takes a record that only a plugin's need or the program itself brings about.
+    fn take_requested(
+        &mut self,
+        stream: usize,
+        record: Record<'_>,
+        facts: &Facts<'_>,
+        at_ns: i64,
+        out: &mut Output,
+        cx: &mut Context,
+    ) {
+        let (thread, op) = (self.threads[stream].track, facts.number as u16);
+        match (record.op, self.call(stream, op, (at_ns, at_ns))) {
+            (record::ENTER, Some(call)) => {
+                let kernel = facts.kernel.and_then(|handle| self.kernels.get(&handle));
+                self.watched.enter(stream, op, call, kernel.map(|kernel| cx.name(kernel.name)), record.body);
+            }
+            (record::LEAVE, _) => self.watched.leave(stream, record.body, out.batch()),
+            (record::DETAIL, Some(call)) => {
+                out.batch().events.push(Event { kind: Kind::DETAIL, category: Category::UNKNOWN, ..call });
+                hide(record.body, out.batch());
+            }
+            (record::PAUSE, _) => self.marks.pause(self.process, at_ns, cx),
+            (record::RESUME, _) => {
+                self.marks.resume(at_ns, out);
+                // These handles may since have gone to commands that were not captured.
+                self.events.clear();
+            }
+            (record::RANGE_BEGIN, _) => self.marks.begin(thread, facts.name, at_ns, out, cx),
+            (record::RANGE_END, _) => self.marks.end(thread, at_ns, out),
+            (record::QUEUE_NAME, _) => match facts.queue.and_then(|handle| self.queues.get(&handle)) {
+                Some(queue) => {
+                    let (name, track) = (cx.intern(facts.name), cx.track(queue.track.get()));
+                    if name != track.name {
+                        queue.track.set(cx.add_track(Track { name, ..track }));
+                    }
+                }
+                None => out.note(&format!("the program gave the name `{}` to no known queue", facts.name)),
+            },
             _ => out.lost += 1,
         }
     }
@@ -197,7 +247,7 @@ impl Objects {
         let name = kernel.as_ref().map(|kernel| kernel.name).filter(|name| *name != Name::EMPTY);
         let category = Category(key as u8 & 7);
         let mut event =
-            Event::slice(category, name.unwrap_or(call.name), queue.track, call.start_ns, call.end_ns);
+            Event::slice(category, name.unwrap_or(call.name), queue.track.get(), call.start_ns, call.end_ns);
         event.id = call.id;
         event.flags.set(Flags::FLOW_IN, self.shows_calls);
         call.flags |= Flags::FLOW_OUT;
@@ -206,6 +256,7 @@ impl Objects {
             queue,
             kernel,
             body: body.into(),
+            hidden: facts.hidden.into(),
             waits_for,
             signal,
             seen_ns: None,
@@ -231,6 +282,8 @@ impl Objects {
 
     /// Settles all that is left when the process has ended at `end_ns`.
     pub fn end(mut self, end_ns: i64, out: &mut Output, cx: &Context) {
+        self.marks.finish(end_ns, out);
+        self.watched.finish(end_ns, self.shows_calls, out);
         let (over, unfinished): (Vec<_>, Vec<_>) =
             self.commands.take_all().into_iter().partition(|command| command.seen_ns.is_some());
         self.place(&over, end_ns, out);

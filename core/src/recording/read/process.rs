@@ -55,6 +55,8 @@ impl Process {
         let call_ns = (sync.oldest_call_tick != u64::MAX).then(|| self.ticks.ns(sync.oldest_call_tick));
         self.open_ns = call_ns.into_iter().chain(self.objects.commands.oldest_ns()).min();
         self.objects.place(&finished, self.open_ns.unwrap_or(now_ns), out);
+        let open = [self.open_ns, self.objects.marks.oldest_ns(), self.objects.watched.oldest_ns()];
+        self.open_ns = open.into_iter().flatten().min();
         self.synced_ns = (sync.quiet == 0).then(|| (now_ns, self.ticks.ns(sync.collected_tick)));
     }
 
@@ -92,6 +94,7 @@ impl Process {
         self.drain(u64::MAX, out, cx);
         out.lost = out.lost.saturating_add(self.streams.lost);
         let end_ns = self.latest_ns.max(gone_ns.unwrap_or_default());
+        calls.retain(|&(stream, ..)| !self.objects.watched.is_in_call(stream));
         for (stream, op, start_ns) in calls.into_iter().filter(|_| self.objects.shows_calls()) {
             let call = self.objects.call(stream, op, (start_ns, start_ns));
             out.last.events.extend(call.map(|call| cut_off(call, end_ns)));

@@ -1,0 +1,33 @@
+//! The flags that limit a capture to a part of the run.
+
+use clscope_core::Entry;
+
+/// Shorthand for the `capture-window` plugin.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Capturing a part")]
+pub struct WindowFlags {
+    /// Begin this long after the program starts, such as 30s
+    #[arg(long, value_name = "TIME")]
+    delay: Option<String>,
+    /// Capture for this long, such as 500ms
+    #[arg(long, value_name = "TIME")]
+    duration: Option<String>,
+    /// Begin at this enqueue, counted from 1
+    #[arg(long, value_name = "NUMBER")]
+    first_enqueue: Option<u64>,
+    /// End with this enqueue
+    #[arg(long, value_name = "NUMBER")]
+    last_enqueue: Option<u64>,
+}
+
+impl WindowFlags {
+    /// The plugin's entry, if any flag is given.
+    pub fn entry(self) -> Option<Entry> {
+        let entry = Entry::named("capture-window")
+            .with("delay", self.delay)
+            .with("duration", self.duration)
+            .with("first_enqueue", self.first_enqueue)
+            .with("last_enqueue", self.last_enqueue);
+        entry.options.values().any(|value| !value.is_null()).then_some(entry)
+    }
+}

@@ -1,0 +1,99 @@
+//! The ranges that a process marks itself, and the periods in which it is not captured.
+
+use std::collections::BTreeMap;
+
+use super::Output;
+use super::objects::cut_off;
+use crate::{Category, Context, Event, Flags, Track, TrackId, TrackKind};
+
+/// How many ranges a thread may have open.
+const DEEPEST: usize = 256;
+
+/// A thread's open ranges, the innermost last.
+#[derive(Default)]
+struct Open {
+    ranges: Vec<Event>,
+    /// How many more were too deep to keep.
+    beyond: u64,
+}
+
+#[derive(Default)]
+pub struct Marks {
+    threads: BTreeMap<TrackId, Open>,
+    /// Where pauses are drawn.
+    track: Option<TrackId>,
+    pause: Option<Event>,
+}
+
+impl Marks {
+    pub fn pause(&mut self, process: TrackId, at_ns: i64, cx: &mut Context) {
+        let track = Track::new(TrackKind::GROUP, process, cx.intern("Capture"), 0);
+        let track = *self.track.get_or_insert_with(|| cx.add_track(track));
+        self.pause.get_or_insert(Event::slice(
+            Category::RANGE,
+            cx.intern("not captured"),
+            track,
+            at_ns,
+            at_ns,
+        ));
+    }
+
+    pub fn resume(&mut self, at_ns: i64, out: &mut Output) {
+        out.batch().events.extend(self.pause.take().map(|pause| closed(pause, at_ns)));
+    }
+
+    /// Whether a slice that has just ended lies within a pause, and has no command that was captured.
+    #[inline]
+    pub fn hides(&self, slice: &Event) -> bool {
+        self.pause
+            .is_some_and(|pause| slice.start_ns >= pause.start_ns && !slice.flags.contains(Flags::FLOW_OUT))
+    }
+
+    pub fn begin(&mut self, thread: TrackId, name: &str, at_ns: i64, out: &mut Output, cx: &mut Context) {
+        let open = self.threads.entry(thread).or_default();
+        if open.ranges.len() < DEEPEST {
+            open.ranges.push(Event::slice(Category::RANGE, cx.intern(name), thread, at_ns, at_ns));
+        } else {
+            open.beyond += 1;
+            out.note(&format!(
+                "ranges inside {DEEPEST} others are left out; is a clscope_range_end missing?"
+            ));
+        }
+    }
+
+    pub fn end(&mut self, thread: TrackId, at_ns: i64, out: &mut Output) {
+        let open = self.threads.entry(thread).or_default();
+        if open.beyond > 0 {
+            return open.beyond -= 1;
+        }
+        match open.ranges.pop() {
+            Some(range) if self.hides(&range) => {}
+            Some(range) => out.batch().events.push(closed(range, at_ns)),
+            None => out.note("the program ended a range on a thread that had none open"),
+        }
+    }
+
+    /// Cuts off the ranges of a thread that was gone at `at_ns`.
+    pub fn abandon(&mut self, thread: TrackId, at_ns: i64, out: &mut Output) {
+        let ranges = self.threads.remove(&thread).unwrap_or_default().ranges.into_iter();
+        out.last.events.extend(ranges.filter(|range| !self.hides(range)).map(|range| cut_off(range, at_ns)));
+    }
+
+    /// When the oldest range or pause that is still open began.
+    pub fn oldest_ns(&self) -> Option<i64> {
+        let ranges = self.threads.values().filter_map(|open| open.ranges.first());
+        ranges.chain(&self.pause).map(|range| range.start_ns).min()
+    }
+
+    /// Closes all that is open when the process has ended at `end_ns`.
+    pub fn finish(&mut self, end_ns: i64, out: &mut Output) {
+        while let Some(&thread) = self.threads.keys().next() {
+            self.abandon(thread, end_ns, out);
+        }
+        self.resume(end_ns, out);
+    }
+}
+
+fn closed(range: Event, at_ns: i64) -> Event {
+    Event { end_ns: at_ns.max(range.start_ns), ..range }
+}

@@ -1,0 +1,42 @@
+//! The `error-log` plugin.
+
+use clscope_core::{Batch, Context, Definition, Flags, Host, Needs, Plugin, Result, Value, key, register};
+
+use super::hidden;
+use super::log::{Log, Options};
+
+struct ErrorLog(Log);
+
+register!(ErrorLog);
+
+impl Definition for ErrorLog {
+    const NAME: &str = "error-log";
+    const ABOUT: &str = "Logs the calls that fail or never return, with the log of each failed build";
+    type Options = Options;
+
+    fn new(options: Options, host: &mut dyn Host) -> Result<Self> {
+        Log::new(options, host).map(Self)
+    }
+}
+
+impl Plugin for ErrorLog {
+    fn needs(&self, downstream: Needs) -> Needs {
+        downstream | Needs::CALLS | Needs::FAILURES
+    }
+
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        // This is the one function that fails without an error code.
+        let svm_alloc = cx.intern("clSVMAlloc");
+        self.0.write(batch, cx, |call| {
+            call.error != 0
+                || call.flags.contains(Flags::UNFINISHED)
+                || (call.name == svm_alloc
+                    && hidden(&batch.fields, call, key::RESULT) == Some(Value::Uint(0)))
+        })
+    }
+
+    fn finish(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
+        self.0.finish(Self::NAME, batch);
+        Ok(())
+    }
+}
