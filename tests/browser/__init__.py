@@ -1,0 +1,1 @@
+"""Tests of the browser page and the npm package."""
