@@ -219,7 +219,7 @@ impl Log {
     }
 
     fn write_records(&self, kind: u16, stream: Stream, position: u64, bytes: &[u8]) -> io::Result<()> {
-        write(&self.file, kind, self.process, &[stream.number as u64, position], bytes)
+        write(&self.file, kind, self.process, &[stream.number as u64, position], bytes).map(drop)
     }
 
     fn write_sync(&self, progress: &mut Progress, mut busy: bool) -> io::Result<()> {
