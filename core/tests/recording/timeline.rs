@@ -206,3 +206,24 @@ fn a_process_that_died_unseen_takes_its_place_among_later_ones() {
     let trace = read(&recorder.bytes()).unwrap();
     assert_eq!(trace.slices().iter().map(|slice| slice.0).collect::<Vec<_>>(), ["plain", "finish"]);
 }
+
+#[test]
+fn a_loosely_placed_command_does_not_cut_the_next_one() {
+    let us = |stamps: [u64; 4]| stamps.map(|us| us * 1000);
+    for next_queue in [1, 2] {
+        let mut recorder = Recorder::new(1, 1);
+        (1..3).for_each(|queue| recorder.queue(queue, false, 0));
+        let slow_call = recorder.enqueue(0, 1, Category::TRANSFER, (MS, 2 * MS), &[]);
+        let quick_call =
+            recorder.enqueue(0, next_queue, Category::KERNEL, (2 * MS, 2 * MS + 2000), &[slow_call]);
+        recorder.done(slow_call, us([1001, 1001, 2100, 2200]), 4 * MS);
+        recorder.sync(5 * MS);
+        recorder.done(quick_call, us([2001, 2001, 2201, 6201]), 9 * MS);
+        let commands = commands(&read(&recorder.bytes()).unwrap());
+        assert!(commands[0].end_ns > 2_500_000 && commands[0].end_ns <= commands[1].start_ns);
+        assert_eq!(
+            (commands[1].duration_ns(), commands[1].flags.contains(Flags::ESTIMATED)),
+            (4 * MS, false)
+        );
+    }
+}

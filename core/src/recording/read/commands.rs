@@ -39,6 +39,8 @@ pub struct Signal {
     pub command: Option<u64>,
     /// When it ended, once that is settled.
     pub end_ns: Cell<Option<i64>>,
+    /// How far that may be from its true end.
+    pub doubt_ns: Cell<i64>,
     /// The earliest start of a command that waited for it.
     pub due_ns: Cell<Option<i64>>,
 }

@@ -34,6 +34,8 @@ pub struct Timeline {
     estimated: Option<(i64, i64)>,
     /// The latest end of the commands that were enqueued before the one being placed.
     busy_until_ns: Option<i64>,
+    /// How far from its true time the last measured command may be.
+    doubt_ns: i64,
 }
 
 /// Appends `commands`, which are in order of enqueue. None that comes later began before `settled_ns`.
@@ -84,12 +86,17 @@ fn measured(command: &Command, mapped: &Mapped, out: &mut Batch) -> Range<i64> {
         timeline.measured.get(slot).map_or(seen_ns, |next| next.start_ns.clamp(call_start_ns, seen_ns));
     let low = earliest(command, after).min(high);
 
-    // Within the clock's error the command moves whole. Beyond that the driver is wrong, and it is cut.
+    // Within the clock's error, here and where its forerunners were placed, the command moves whole.
+    // Beyond that the driver is wrong, and it is cut.
     let miss = low.saturating_sub(start_ns).max(end_ns.saturating_sub(high));
-    let wrong = miss > mapped.error_ns.saturating_mul(2).saturating_add(1000);
+    let doubts = command.waits_for.iter().map(|signal| signal.doubt_ns.get());
+    let doubt_ns = doubts.fold(timeline.doubt_ns.max(mapped.error_ns), i64::max);
+    let wrong = miss > doubt_ns.saturating_add(mapped.error_ns).saturating_add(1000);
     let shift = if wrong { 0 } else { 0.min(high.saturating_sub(end_ns)).max(low.saturating_sub(start_ns)) };
     let start_ns = start_ns.saturating_add(shift).clamp(low, high);
     let end_ns = end_ns.saturating_add(shift).clamp(start_ns, high);
+    timeline.doubt_ns = mapped.error_ns.saturating_add(shift.saturating_abs()).min(doubt_ns);
+    command.signal.iter().for_each(|signal| signal.doubt_ns.set(timeline.doubt_ns));
     if command.queue.in_order {
         timeline.measured.insert(slot, Placed { stamps, call_end_ns, start_ns, end_ns });
     }
