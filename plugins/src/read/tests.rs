@@ -277,3 +277,16 @@ fn the_stages_of_a_command_wait_on_its_queue() {
     );
     assert_eq!(trace.batch.fields.text(slices[2], key::DIRECTION), Some("to device"));
 }
+
+#[test]
+fn a_gzip_stream_that_is_cut_anywhere_is_never_taken_for_whole() {
+    let text = format!("[{}", r#"{"ph":"X","name":"a","ts":1,"dur":1},"#.repeat(3));
+    let mut packed = Vec::new();
+    let mut encoder = flate2::read::GzEncoder::new(text.as_bytes(), flate2::Compression::none());
+    std::io::copy(&mut encoder, &mut packed).unwrap();
+    let says_so = |trace: Trace| trace.batch.events.iter().any(|event| event.kind == Kind::NOTE);
+    assert!(!says_so(read(&packed)));
+    for length in 0..packed.len() {
+        assert!(drain(open("t.json", input(&packed[..length]))).ok().is_none_or(says_so), "{length}");
+    }
+}

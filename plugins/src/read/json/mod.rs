@@ -310,7 +310,9 @@ impl Document {
             _ if !self.has_events => {
                 return Err(here(&format!("no `traceEvents` up to here, so {NOT_A_TRACE}")));
             }
-            _ => self.notes.extend(damage.map(|damage| here(damage).to_string())),
+            _ => self
+                .notes
+                .extend(damage.or(self.window.torn.then_some(CUT)).map(|damage| here(damage).to_string())),
         }
         if self.window.replaced {
             self.notes.push("some text is not UTF-8; its bad bytes were replaced".into());

@@ -28,6 +28,8 @@ pub struct Window {
     ended: bool,
     /// Whether any bytes were not text, and were replaced.
     pub replaced: bool,
+    /// Whether the gzip stream ended early.
+    pub torn: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -67,6 +69,7 @@ impl Window {
             place: Place::default(),
             ended: false,
             replaced: false,
+            torn: false,
         })
     }
 
@@ -109,7 +112,10 @@ impl Window {
             let mut fresh = match read {
                 Ok(count) => &self.chunk[..count],
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => &[],
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    self.torn = true;
+                    &[]
+                }
                 Err(error) => return Err(self.error(self.text.len(), error)),
             };
             self.ended = fresh.is_empty();
