@@ -29,7 +29,10 @@ def node(installed, tmp_path):
     def compile_and_run(source, status=0):
         (tmp_path / "main.ts").write_text(source)
         types = ["--typeRoots", ROOT / "node_modules/@types", "--types", "node"]
-        run([ROOT / "node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext", *types, "main.ts"], cwd=tmp_path)
+        run(
+            [ROOT / "node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext", *types, "main.ts"],
+            cwd=tmp_path,
+        )
         return run(["node", "main.js"], cwd=tmp_path, status=status)
 
     return compile_and_run

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 
 import pytest
 
@@ -45,7 +46,24 @@ def test_a_preset_gives_the_same_bytes(web, clscope, sample, preset):
     assert web("#toml").input_value() == preset.read_text()
     for ending in DOWNLOADS:
         assert_same(web, clscope, ["-c", preset, sample], ending)
-    further = {path.name for path in clscope.folder.iterdir() if not path.name.startswith(("native.", "demo."))}
+    assert_same_further_files(web, clscope)
+
+
+def test_the_files_of_a_folder_are_offered(web, clscope, tmp_path):
+    preset = ROOT / "config/programs.toml"
+    clscope.record(
+        [program("queues"), "kernels", 1], "-c", preset, "--keep-recording", "demo.clrec", output="demo.json"
+    )
+    shutil.rmtree(tmp_path / "programs")
+    web.open(tmp_path / "demo.clrec", preset)
+    assert_same(web, clscope, ["-c", preset, "demo.clrec"])
+    assert list(tmp_path.glob("programs/*.cl"))
+    assert_same_further_files(web, clscope)
+
+
+def assert_same_further_files(web, clscope):
+    files = (str(path.relative_to(clscope.folder)) for path in clscope.folder.rglob("*") if path.is_file())
+    further = {name for name in files if not name.startswith(("native.", "demo."))}
     offers = {offer.text_content().rsplit(" (", 1)[0]: offer.text_content() for offer in web(".offers button").all()}
     assert set(offers) == further
     for name, label in offers.items():
@@ -102,7 +120,7 @@ def test_a_module_that_is_no_plugin_gets_the_same_message(web, clscope, sample, 
 
 @pytest.mark.parametrize(
     "contents",
-    [b"", b"\x89PNG\r\n", b'{"traceEvents":[{"ph":"X",]}', b'{"name": "a package"}', gzip.compress(b"[{}]" * 9)[:-12]],
+    [b"", b"\x89PNG\r\n", b'{"traceEvents":[{"ph":"X",]}', b'{"name": "a package"}', gzip.compress(b"[{}]")[:10]],
     ids=["empty", "picture", "syntax", "other JSON", "torn gzip"],
 )
 def test_a_bad_file_gets_the_same_message(web, clscope, tmp_path, contents):

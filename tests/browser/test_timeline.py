@@ -22,7 +22,7 @@ def write_trace(path, slices, thread="worker", process="app"):
             for tid, cat, name, ts, dur in slices
         ),
     ]
-    path.write_text(json.dumps({"traceEvents": events}))
+    path.write_text(json.dumps({"clscope": 1, "traceEvents": events}))
     return path
 
 
@@ -147,7 +147,7 @@ def test_summaries_show_how_busy_a_pixel_is_and_hide_no_match(web, tmp_path):
     web.open(write_trace(tmp_path / "many.json", [*idle, (2, "kernel", "needle", 50_005, 0.001), *busy]))
     opacity = [pixel[3] for pixel in first_lane(web)]
     half = len(opacity) // 2
-    assert 0 < min(opacity[:-5]) and sorted(opacity[: half - 5])[-5] < min(opacity[half + 5 : -5])
+    assert min(opacity[:-5]) > 0 and sorted(opacity[: half - 5])[-5] < min(opacity[half + 5 : -5])
     web("#search").fill("needle")
     lane = first_lane(web)
     needle = [at for at, (red, _, blue, alpha) in enumerate(lane) if alpha == 255 and red > blue + 100]
@@ -165,7 +165,7 @@ def test_the_last_of_thousands_of_tracks_can_be_reached(web, tmp_path):
 
 def test_names_are_text(web, tmp_path):
     name = '<img src=x onerror="document.title=1">&amp;'
-    path = write_trace(tmp_path / "<b>bold.json", [(2, "kernel", name, 0, 9)], thread=name, process=name)
+    path = write_trace(tmp_path / "<b>bold.json", [(2, "kernel", name, 0, 9)], thread=name, process=f"{name}!")
     web.open(path)
     web("#toml").fill('[[plugin]]\nname = "summary"')
     web.wait()

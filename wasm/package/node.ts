@@ -12,8 +12,8 @@ await init(fs.readFileSync(new URL("bindings_bg.wasm", import.meta.url)));
 
 /**
  * `reshape` on files, given by their paths. An earlier file is replaced only when the whole run has
- * succeeded. What plugins print goes to standard output, as does an output named `-`. The paths of
- * plugins count from the folder of `pipelineName`.
+ * succeeded, and missing folders are made. What plugins print goes to standard output, as does an
+ * output named `-`. The paths of plugins count from the folder of `pipelineName`.
  */
 export function reshapeFiles(options: PipelineOptions & { inputs: string[]; output?: string }): string[] {
   const descriptors: number[] = [];
@@ -39,6 +39,7 @@ export function reshapeFiles(options: PipelineOptions & { inputs: string[]; outp
     // Pipes and devices cannot be replaced.
     const inPlace = earlier && !earlier.isFile();
     const target = earlier?.isFile() ? fs.realpathSync(name) : name;
+    fs.mkdirSync(dirname(target), { recursive: true });
     const draft = join(dirname(target), `.clscope-${randomUUID()}`);
     const descriptor = inPlace ? openFile(name, "w") : openFile(draft, "wx");
     if (!inPlace) drafts.set(draft, target);

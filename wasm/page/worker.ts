@@ -43,12 +43,17 @@ function input(file: File, blockBytes: number): Input {
 /** An output. The browser keeps blobs outside the tab, and moves large ones to disk. */
 class Output {
   private blobs: Blob[] = [];
-  private block = new Uint8Array(BLOCK_BYTES);
+  private block = new Uint8Array();
   private length = 0;
 
   write = (bytes: Uint8Array): void => {
     while (bytes.length > 0) {
       const piece = bytes.subarray(0, BLOCK_BYTES - this.length);
+      if (this.length + piece.length > this.block.length) {
+        const filled = this.block.subarray(0, this.length);
+        this.block = new Uint8Array(Math.min(BLOCK_BYTES, 4 * (this.length + piece.length)));
+        this.block.set(filled);
+      }
       this.block.set(piece, this.length);
       this.length += piece.length;
       bytes = bytes.subarray(piece.length);

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::rc::Rc;
 
-use clscope_core::{Error, Result, Sink};
+use clscope_core::{Error, Folder, Result, Sink};
 use wasm_bindgen::prelude::*;
 
 use crate::guest::PluginModule;
@@ -57,6 +57,18 @@ pub fn open(callbacks: &Rc<Callbacks>, sink: Sink<'_>) -> Result<Box<dyn Write>>
     };
     let index = callbacks.open(name).map_err(Thrown::error)?;
     Ok(Box::new(Output { callbacks: callbacks.clone(), index }))
+}
+
+/// A folder, whose files are outputs with its path in their names.
+pub struct Outputs {
+    pub callbacks: Rc<Callbacks>,
+    pub path: String,
+}
+
+impl Folder for Outputs {
+    fn save(&mut self, name: &str, content: &[u8]) -> Result {
+        Ok(open(&self.callbacks, Sink::File(&format!("{}/{name}", self.path)))?.write_all(content)?)
+    }
 }
 
 struct Output {

@@ -4,13 +4,14 @@ use std::io::{self, Read, Write};
 use std::rc::Rc;
 
 use clscope_core::{
-    Batch, Context, Descriptor, Entry, Error, Host, Locator, Pipeline, Plugin, Registry, Result, Sink, Source,
+    Batch, Context, Descriptor, Entry, Error, Folder, Host, Locator, Pipeline, Plugin, Registry, Result,
+    Sink, Source,
 };
 use clscope_plugins::read;
 use serde::Deserialize;
 
 use crate::guest;
-use crate::host::{self, Callbacks, Input, Thrown};
+use crate::host::{self, Callbacks, Input, Outputs, Thrown};
 use crate::timeline::Timeline;
 
 /// Starts the path of a [`Tap`], which no file's path does.
@@ -99,6 +100,10 @@ struct Script<'a> {
 impl Host for Script<'_> {
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
         if self.discard { Ok(Box::new(io::sink())) } else { host::open(self.callbacks, sink) }
+    }
+
+    fn open_folder(&mut self, path: &str) -> Result<Box<dyn Folder>> {
+        Ok(Box::new(Outputs { callbacks: self.callbacks.clone(), path: path.into() }))
     }
 
     fn load(&mut self, path: &str) -> Result<Descriptor> {
