@@ -34,8 +34,8 @@ def test_each_ready_pipeline_gives_traces_that_perfetto_opens(clscope, config):
     assert f"`{config.name}`" in (ROOT / "docs/pipelines.md").read_text()
     clscope.run("record", "-c", config, "--", program("queues"), "mixed", "4", "2000")
     outputs = re.findall(r'^output = "(.*)"', config.read_text(), re.MULTILINE)
-    assert outputs
-    for output in outputs:
+    assert outputs and all((clscope.folder / output).stat().st_size for output in outputs)
+    for output in filter(re.compile(r"\.(json|json\.gz|pftrace)$").search, outputs):
         commands = "select count(*) n from slice where category in ('kernel', 'transfer')"
         errors, found = perfetto.query(clscope.folder / output, perfetto.IMPORT_ERRORS, commands)
         assert not errors and found[0]["n"] >= 4

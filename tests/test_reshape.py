@@ -296,7 +296,8 @@ def test_device_tracks_can_be_named_by_pattern(clscope):
 
 
 def test_a_long_run_shows_progress_on_a_terminal(clscope):
-    generated.intercept_layer(clscope.folder / "in.json", 10_000_000)
+    # More than the reader and the writer can hold between them.
+    generated.intercept_layer(clscope.folder / "in.json", 40_000_000)
     ours, theirs = pty.openpty()
     command = [clscope.binary, "reshape", "in.json", "-o", "-"]
     with subprocess.Popen(command, cwd=clscope.folder, stdout=subprocess.PIPE, stderr=theirs) as process:

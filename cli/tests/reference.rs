@@ -13,10 +13,10 @@ fn the_plugin_reference_is_current() {
     let (by_hand, _) = page.split_once(MARK).unwrap();
     let reference: String = clscope_plugins::registry().iter().map(section).collect();
     let current = format!("{by_hand}{MARK}{reference}");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    if std::env::var_os("UPDATE").is_some() {
         fs::write(PAGE, current).unwrap();
     } else {
-        let command = "UPDATE_DOCS=1 cargo test -p clscope --test reference";
+        let command = "UPDATE=1 cargo test -p clscope --test reference";
         assert!(page == current, "docs/pipelines.md is stale. Rewrite it with: {command}");
     }
 }

@@ -28,6 +28,13 @@ typedef uint64_t ClscopeNeeds;
 #define ClscopeNeeds_MAPS UINT64_C(0x10)
 #define ClscopeNeeds_SYNCS UINT64_C(0x20)
 #define ClscopeNeeds_OTHERS UINT64_C(0x40)
+#define ClscopeNeeds_ARGUMENTS UINT64_C(0x10000)
+#define ClscopeNeeds_FAILURES UINT64_C(0x20000)
+#define ClscopeNeeds_LIFETIMES UINT64_C(0x40000)
+#define ClscopeNeeds_PROGRAMS UINT64_C(0x80000)
+#define ClscopeNeeds_BINARIES UINT64_C(0x100000)
+#define ClscopeNeeds_KERNEL_ARGUMENTS UINT64_C(0x200000)
+#define ClscopeNeeds_KERNEL_RESOURCES UINT64_C(0x400000)
 #define ClscopeNeeds_COMMANDS UINT64_C(0x7c)
 #define ClscopeNeeds_TIMELINE UINT64_C(0x7e)
 
@@ -59,6 +66,23 @@ typedef uint64_t ClscopeNeeds;
 #define ClscopeKey_RANK 25
 #define ClscopeKey_LOST 26
 #define ClscopeKey_UNFINISHED 27
+#define ClscopeKey_SIGNATURE 28
+#define ClscopeKey_ARGUMENTS 29
+#define ClscopeKey_POINTEE 30
+#define ClscopeKey_RESULT 31
+#define ClscopeKey_BUILD_LOG 32
+#define ClscopeKey_DECLARATION 33
+#define ClscopeKey_RESOURCES 34
+#define ClscopeKey_CONTENT 35
+#define ClscopeKey_POINTER 36
+#define ClscopeKey_SIZE 37
+#define ClscopeKey_MADE 38
+#define ClscopeKey_RETAINED 39
+#define ClscopeKey_RELEASED 40
+#define ClscopeKey_PARENT 41
+#define ClscopeKey_PART 42
+#define ClscopeKey_HASHES 43
+#define ClscopeKey_DEVICE_NAME 44
 
 #define ClscopeTag_INT 0
 
@@ -204,6 +228,9 @@ typedef uint8_t ClscopeKind;
 #define ClscopeKind_FLOW 8
 // An event of another tool that clscope only carries, in its fields.
 #define ClscopeKind_FOREIGN 9
+// What the function `name` did to an object or a program, in hidden fields. Traces do not show it,
+// and it comes also while the capture is paused.
+#define ClscopeKind_DETAIL 10
 
 // What sort of work a slice stands for. The set may grow.
 typedef uint8_t ClscopeCategory;

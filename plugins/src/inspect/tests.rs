@@ -15,7 +15,9 @@ fn hide(trace: &mut Trace, fields: &[(Name, Value<'_>)]) {
 fn detail(trace: &mut Trace, function: &str, fields: &[(Name, Value<'_>)]) {
     let thread = trace.thread(1);
     let name = trace.cx.intern(function);
-    trace.batch.events.push(Event { source: thread, ..Event::new(Kind::DETAIL, name, 0) });
+    let mut event = Event::new(Kind::DETAIL, name, 0);
+    event.source = thread;
+    trace.batch.events.push(event);
     hide(trace, fields);
 }
 

@@ -70,7 +70,7 @@ pub fn typed(kind: &str, bytes: &[u8]) -> Option<String> {
 
 /// The answer to a query, whose type only the specification knows.
 pub fn answer(bytes: &[u8]) -> String {
-    let length = bytes.iter().take_while(|&&byte| byte >= b' ' && byte < 0x7f || byte == b'\n').count();
+    let length = bytes.iter().take_while(|byte| matches!(byte, b' '..=b'~' | b'\n')).count();
     let ends_with_text = length + 1 == bytes.len() && bytes[length] == 0;
     match bytes.len() {
         _ if ends_with_text => quoted(bytes),
