@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pty
+import signal
 import subprocess
 from collections import Counter
 
@@ -336,3 +337,25 @@ def test_other_tools_traces_merge_without_mixing(clscope):
     assert links(trace.path) == [("a from", "a to"), ("b from", "b to")]
     assert sorted(trace.process_names.values()) == ["a.json", "b.json"]
     assert [each["members"] for each in trace.info["origin"]["inputs"]] == [{"made_by": "a"}, {"made_by": "b"}]
+
+
+def test_what_plugins_print_stays_out_of_a_trace_on_standard_output(clscope):
+    (clscope.folder / "in.json").write_text(json.dumps([span("a", 0, 1, 1)]))
+    result = clscope.run("reshape", "in.json", "--plugin", "summary", "-o", "-")
+    assert json.loads(result.stdout)["traceEvents"] and "0 commands" in result.stderr
+
+
+def test_a_pipeline_that_writes_nothing_is_refused(clscope):
+    (clscope.folder / "in.json").write_text("[]")
+    assert "nothing would be written" in clscope.run("reshape", "in.json", "--plugin", "stages", status=2).stderr
+
+
+def test_an_interrupt_leaves_no_unfinished_file(clscope):
+    command = [clscope.binary, "reshape", "-", "-o", "out.json"]
+    with subprocess.Popen(command, cwd=clscope.folder, stdin=subprocess.PIPE) as process:
+        # More than a pipe holds, so it has begun to read when this returns.
+        process.stdin.write(b" " * (1 << 22))
+        assert list(clscope.folder.iterdir())
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert not list(clscope.folder.iterdir())

@@ -1,9 +1,11 @@
 //! The files that plugins write. An earlier file is replaced only by a complete new one.
 
+use std::cell::Cell;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use clscope_core::{Descriptor, Error, Folder, Host, Result, Sink, Window};
 use tempfile::TempPath;
@@ -15,7 +17,7 @@ use crate::rank::Rank;
 #[derive(Default)]
 pub struct Files {
     /// Whether standard output belongs to a traced program or carries a trace.
-    pub stdout_taken: bool,
+    pub stdout_taken: Rc<Cell<bool>>,
     /// Whether someone may be reading a file while it is written.
     pub live: bool,
     /// The rank that goes into every file's name.
@@ -23,6 +25,7 @@ pub struct Files {
     /// What to capture; `None` unless a program is about to be recorded.
     pub window: Option<Window>,
     drafts: Vec<Draft>,
+    used: bool,
 }
 
 /// A file that is being written beside its final place.
@@ -33,6 +36,17 @@ struct Draft {
 }
 
 impl Files {
+    /// Whether any plugin has asked for a place to write.
+    pub fn is_used(&self) -> bool {
+        self.used
+    }
+
+    /// What deletes the unfinished files, for an end at which nothing is dropped.
+    pub fn discarder(&self) -> impl FnOnce() + Send + use<> {
+        let paths: Vec<_> = self.drafts.iter().map(|draft| draft.temporary.to_path_buf()).collect();
+        || paths.into_iter().for_each(|path| _ = fs::remove_file(path))
+    }
+
     /// Puts every finished file in its place, and returns their names.
     pub fn commit(self) -> Result<Vec<String>> {
         let persist = |draft: Draft| match draft.temporary.persist(&draft.target) {
@@ -70,15 +84,13 @@ impl Files {
 
 impl Host for Files {
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
+        self.used = true;
         self.live |= matches!(sink, Sink::Live(_));
         let (name, file) = match sink {
-            Sink::File("-") | Sink::Live("-") if self.stdout_taken => {
+            Sink::File("-") | Sink::Live("-") if self.stdout_taken.replace(true) => {
                 return Err(Error::new("standard output is taken; name a file in place of `-`"));
             }
-            Sink::File("-") | Sink::Live("-") => {
-                self.stdout_taken = true;
-                return Ok(Box::new(io::stdout()));
-            }
+            Sink::File("-") | Sink::Live("-") => return Ok(Box::new(io::stdout())),
             Sink::File(name) | Sink::Live(name) => {
                 let name = self.rank.map_or_else(|| name.into(), |rank| rank.file(name));
                 let file = match sink {
@@ -90,14 +102,14 @@ impl Host for Files {
                 };
                 (name, file)
             }
-            _ if self.stdout_taken => return Ok(Box::new(io::stderr())),
-            _ => return Ok(Box::new(io::stdout())),
+            _ => return Ok(Box::new(Console { stdout_taken: self.stdout_taken.clone() })),
         };
         let file = file.map_err(|error| Error::new(format!("cannot write {name}: {error}")))?;
         Ok(Box::new(Named { file, name }))
     }
 
     fn open_folder(&mut self, path: &str) -> Result<Box<dyn Folder>> {
+        self.used = true;
         fs::create_dir_all(path)
             .and_then(|()| tempfile::tempfile_in(path))
             .map_err(|error| Error::new(format!("cannot write in {path}: {error}")))?;
@@ -129,6 +141,21 @@ impl Folder for SharedFolder {
         let (mut files, path) = (Files::default(), self.0.join(name));
         files.open(Sink::File(&path.to_string_lossy()))?.write_all(content)?;
         files.commit().map(drop)
+    }
+}
+
+/// The screen. It is chosen at each write, since a later plugin may yet take standard output.
+struct Console {
+    stdout_taken: Rc<Cell<bool>>,
+}
+
+impl Write for Console {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.stdout_taken.get() { io::stderr().write(bytes) } else { io::stdout().write(bytes) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
     }
 }
 

@@ -19,6 +19,7 @@ mod record;
 mod report;
 mod reshape;
 mod scaffold;
+mod signals;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -50,11 +50,6 @@ impl PipelineFlags {
             .collect()
     }
 
-    /// Whether the user chose plugins, which may write something by themselves.
-    pub fn names_plugins(&self) -> bool {
-        self.config.is_some() || !self.plugin.is_empty()
-    }
-
     /// The pipeline that the flags give, with its trace sent to `output` if that is given.
     pub fn pipeline(&self, output: Option<&str>, registry: &Registry) -> Result<Pipeline> {
         let mut pipeline = self.config.as_deref().map(read).transpose()?.unwrap_or_default();

@@ -5,8 +5,6 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-use clscope_core::{Batch, Kind, key};
-
 use crate::say;
 
 /// The variables in which launchers give the rank and the number of ranks. An MPI launcher comes
@@ -64,31 +62,6 @@ pub fn take_role(chosen: Option<&Selection>) -> Role {
 /// The rank that this process's messages start with, if any.
 pub fn speaker() -> Option<u32> {
     SPEAKER.get().copied()
-}
-
-/// What a trace lacks. Even a quiet rank tells of that.
-#[derive(Default)]
-pub struct Gaps {
-    lost: i64,
-    unfinished: i64,
-}
-
-impl Gaps {
-    pub fn observe(&mut self, batch: &Batch) {
-        for tally in batch.events.iter().filter(|event| event.kind == Kind::TALLY) {
-            let total = match tally.name {
-                key::LOST => &mut self.lost,
-                key::UNFINISHED => &mut self.unfinished,
-                _ => continue,
-            };
-            *total = total.saturating_add(batch.fields.number(tally, key::COUNT).unwrap_or(0));
-        }
-    }
-
-    pub fn lines(&self) -> impl Iterator<Item = String> {
-        let totals = [("records lost", self.lost), ("commands unfinished", self.unfinished)];
-        totals.into_iter().filter(|(_, count)| *count > 0).map(|(what, count)| format!("{what}: {count}"))
-    }
 }
 
 /// One of the several processes of a job.

@@ -4,8 +4,6 @@ use std::process::ExitCode;
 
 use clscope_core::{Entry, Pipeline, Result};
 
-use crate::files::Files;
-
 /// Tell where the time went, why devices idled, and what to change
 #[derive(clap::Args)]
 #[command(
@@ -49,11 +47,6 @@ impl Report {
             .with("by_work_size", self.by_work_size)
             .with("rows", self.rows)
             .with("output", self.output);
-        let mut files = Files::default();
-        let bus = Pipeline { entries: vec![report] }.build(&clscope_plugins::registry(), &mut files)?;
-        let notes = bus.run(&mut *crate::input::open(&self.inputs)?)?;
-        files.commit()?;
-        notes.iter().for_each(crate::say);
-        Ok(ExitCode::SUCCESS)
+        crate::reshape::run(&Pipeline { entries: vec![report] }, &clscope_plugins::registry(), &self.inputs)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clscope_core::{Error, Result};
+use clscope_core::{Error, Pipeline, Registry, Result};
 
 use crate::files::Files;
 use crate::pipeline::PipelineFlags;
@@ -26,15 +26,20 @@ pub struct Reshape {
 impl Reshape {
     pub fn run(self) -> Result<ExitCode> {
         let registry = clscope_plugins::registry();
-        let mut files = Files::default();
-        let pipeline = self.pipeline.pipeline(self.output.as_deref(), &registry)?;
-        let bus = pipeline.build(&registry, &mut files)?;
-        if self.output.is_none() && !self.pipeline.names_plugins() {
-            return Err(Error::new("nothing would be written; name the output with `-o FILE`"));
-        }
-        let notes = bus.run(&mut *crate::input::open(&self.inputs)?)?;
-        files.commit()?;
-        notes.iter().for_each(crate::say);
-        Ok(ExitCode::SUCCESS)
+        run(&self.pipeline.pipeline(self.output.as_deref(), &registry)?, &registry, &self.inputs)
     }
+}
+
+/// Runs the inputs through a pipeline, which must write something.
+pub fn run(pipeline: &Pipeline, registry: &Registry, inputs: &[String]) -> Result<ExitCode> {
+    let mut files = Files::default();
+    let bus = pipeline.build(registry, &mut files)?;
+    if !files.is_used() {
+        return Err(Error::new("nothing would be written; name the output with `-o FILE`"));
+    }
+    crate::signals::before_dying(files.discarder());
+    let notes = bus.run(&mut *crate::input::open(inputs)?)?;
+    files.commit()?;
+    notes.iter().for_each(crate::say);
+    Ok(ExitCode::SUCCESS)
 }

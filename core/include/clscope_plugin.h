@@ -83,6 +83,7 @@ typedef uint64_t ClscopeNeeds;
 #define ClscopeKey_PART 42
 #define ClscopeKey_HASHES 43
 #define ClscopeKey_DEVICE_NAME 44
+#define ClscopeKey_NOT CAPTURED 45
 
 #define ClscopeTag_INT 0
 
@@ -250,8 +251,6 @@ typedef uint8_t ClscopeCategory;
 #define ClscopeCategory_OTHER 6
 // A range that the program marked itself.
 #define ClscopeCategory_RANGE 7
-// The categories of device commands.
-#define ClscopeCategory_COMMANDS { ClscopeCategory_KERNEL, ClscopeCategory_TRANSFER, ClscopeCategory_MAP, ClscopeCategory_SYNC, ClscopeCategory_OTHER, }
 
 // One thing that happened, or one fact about the trace. Its `Kind` says which members apply.
 //

@@ -38,15 +38,14 @@ impl Batch {
     pub fn copy_from(&mut self, other: &Batch, event: &Event) {
         let mut copy = *event;
         copy.first_field = self.fields.table.len() as u32;
-        for field in other.fields.of(event) {
-            let mut field = *field;
+        self.fields.table.extend(other.fields.of(event).iter().map(|&(mut field)| {
             if field.tag >= TEXT {
                 let start = self.fields.data.len() as u64;
                 self.fields.data.extend_from_slice(other.fields.words(&field));
                 field.value = field.value >> 32 << 32 | start;
             }
-            self.fields.table.push(field);
-        }
+            field
+        }));
         copy.field_count = self.fields.table.len() as u32 - copy.first_field;
         self.events.push(copy);
     }
@@ -241,7 +240,9 @@ impl Fields {
     }
 
     /// Replaces every key in the store, for a batch that moves to another [`Context`](crate::Context).
+    #[doc(hidden)]
     pub fn map_keys(&mut self, mut map: impl FnMut(Name) -> Name) {
+        self.stamp = 0;
         self.table.iter_mut().for_each(|field| field.key = map(field.key));
     }
 

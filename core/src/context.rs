@@ -5,6 +5,9 @@ use indexmap::IndexSet;
 
 use crate::key;
 
+/// Writers walk up from a track by recursion, which this bounds.
+const MAX_DEPTH: usize = 32;
+
 /// An interned string; see [`Context::intern`].
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
@@ -116,10 +119,15 @@ impl Context {
         self.names.len()
     }
 
-    /// Adds a track, also if an equal one exists. An unknown parent becomes the root.
+    /// Adds a track, also if an equal one exists. An unknown parent becomes the root. Tracks nest 32 deep
+    /// at most; a deeper one goes beside its parent.
     pub fn add_track(&mut self, mut track: Track) -> TrackId {
         if track.parent.0 as usize >= self.tracks.len() {
             track.parent = TrackId::ROOT;
+        }
+        let ancestors = std::iter::successors(Some(track.parent), |&id| Some(self.track(id).parent));
+        if !ancestors.take(MAX_DEPTH).any(|id| id == TrackId::ROOT) {
+            track.parent = self.track(track.parent).parent;
         }
         self.tracks.push(track);
         TrackId(self.tracks.len() as u32 - 1)
@@ -158,6 +166,14 @@ mod tests {
         for (name, text) in key::ALL {
             assert_eq!(cx.intern(text), *name);
         }
+    }
+
+    #[test]
+    fn tracks_nest_only_so_deep() {
+        let mut cx = Context::default();
+        let nest = |parent, _| cx.add_track(Track::new(TrackKind::GROUP, parent, Name::EMPTY, 0));
+        let last = (0..100).fold(TrackId::ROOT, nest);
+        assert_eq!(cx.track(last).parent, TrackId(31));
     }
 
     #[test]

@@ -138,7 +138,7 @@ impl Category {
     pub const RANGE: Self = Self(7);
 
     /// The categories of device commands.
-    pub const COMMANDS: [Self; 5] = [Self::KERNEL, Self::TRANSFER, Self::MAP, Self::SYNC, Self::OTHER];
+    pub const COMMANDS: &[Self] = &[Self::KERNEL, Self::TRANSFER, Self::MAP, Self::SYNC, Self::OTHER];
 
     const LABELS: [&str; 8] = ["", "call", "kernel", "transfer", "map", "sync", "other", "range"];
 

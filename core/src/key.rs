@@ -1,4 +1,4 @@
-//! Names that every [`Context`](crate::Context) knows: the keys of standard fields, and totals.
+//! Names that every [`Context`](crate::Context) knows: the keys of standard fields, totals and ranges.
 //!
 //! Their ids are part of the plugin ABI and of the recording format, so the list only grows.
 
@@ -104,4 +104,6 @@ keys! {
     HASHES = 43 "hashes";
     /// Detail, hidden text: the device that a part of a program is for.
     DEVICE_NAME = 44 "device_name";
+    /// Range: the name of a period in which its process was not captured.
+    NOT_CAPTURED = 45 "not captured";
 }

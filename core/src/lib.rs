@@ -83,13 +83,14 @@ mod needs;
 pub mod recording;
 mod window;
 
-pub use batch::{Batch, Field, Fields, Place, Value};
+pub use batch::{Batch, Fields, Place, Value};
 pub use context::{Context, Name, Track, TrackFlags, TrackId, TrackKind};
 pub use event::{Category, Event, Flags, Kind};
 pub use needs::Needs;
 pub use window::Window;
 
 #[cfg(feature = "bus")]
+#[doc(hidden)]
 pub mod abi;
 #[cfg(feature = "bus")]
 mod bus;

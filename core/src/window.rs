@@ -17,6 +17,7 @@ impl Window {
     pub const ALL: Self = Self { time_ns: 0..u64::MAX, enqueues: 0..u64::MAX };
 
     /// The inverse of `to_string`.
+    #[doc(hidden)]
     pub fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.split(' ').map(|number| number.parse().ok());
         let mut range = || Some(numbers.next()??..numbers.next()??);

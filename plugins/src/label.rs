@@ -20,7 +20,7 @@ pub fn label(cx: &Context, id: TrackId) -> String {
 }
 
 /// The track's name where its parent is shown too, such as `Queue 2`.
-pub fn short_label(cx: &Context, id: TrackId) -> String {
+pub(crate) fn short_label(cx: &Context, id: TrackId) -> String {
     let track = cx.track(id);
     let (name, number, parent) = (cx.name(track.name), track.number, cx.track(track.parent));
     // A thread that was never named carries the name of its process.

@@ -1,5 +1,5 @@
 //! clscope's built-in plugins and readers. They use only what `clscope-core` offers a third party,
-//! and no files, threads or clocks, so they run in a browser too.
+//! and need no files, threads or clocks, so they run in a browser too.
 //!
 //! A plugin is one file and its `mod` line.
 
@@ -7,16 +7,21 @@ mod by_id;
 mod error_name;
 mod filter;
 mod inspect;
+#[doc(hidden)]
 pub mod label;
 mod layout;
 mod options;
 pub mod read;
+#[doc(hidden)]
 pub mod report;
 mod transform;
+mod units;
+mod work;
 mod write;
 
 use clscope_core::Registry;
-pub use report::work::Work;
+#[doc(hidden)]
+pub use work::Work;
 
 /// Every plugin in this program: the built-in ones, and any that other crates register.
 ///

@@ -31,6 +31,28 @@ static double start_together(void) {
     return now_ns();
 }
 
+static uint64_t tick(void) {
+#if defined(__x86_64__)
+    return __rdtsc();
+#else
+    return (uint64_t)now_ns();
+#endif
+}
+
+/* The program times its own calls with the cycle counter, and keeps nothing. No tracer can add less. */
+static void *time_arguments(void *unused) {
+    Lane lane = new_lane("tiny", 0, 0);
+    double start = start_together();
+    for (int i = 0; i < first; i++) {
+        tick();
+        clSetKernelArg(lane.kernel, 1, sizeof i, &i);
+        tick();
+    }
+    busy_ns += (long)(now_ns() - start);
+    drop_lane(lane);
+    return unused;
+}
+
 static void *set_arguments(void *unused) {
     Lane lane = new_lane("tiny", 0, 0);
     double start = start_together();
@@ -67,6 +89,7 @@ static void *launch_plainly(void *unused) { return launch_batches(unused, false)
 static void *launch_profiled(void *unused) { return launch_batches(unused, true); }
 
 static void calls(void) { measure(set_arguments); }
+static void timed_calls(void) { measure(time_arguments); }
 static void launches(void) { measure(launch_plainly); }
 static void profiled_launches(void) { measure(launch_profiled); }
 
@@ -93,17 +116,11 @@ static void start_up(void) {
 /* What one read of the cycle counter costs here. */
 static void counter_reads(void) {
     double start = now_ns();
-    for (long i = 0; i < first; i++) {
-#if defined(__x86_64__)
-        __rdtsc();
-#else
-        now_ns();
-#endif
-    }
+    for (long i = 0; i < first; i++) tick();
     report((now_ns() - start) / first);
 }
 
 int main(int argc, char **argv) {
-    return RUN_MODE(MODE(calls), MODE(launches), MODE(profiled_launches), MODE(short_threads), MODE(start_up),
-                    MODE(counter_reads));
+    return RUN_MODE(MODE(calls), MODE(timed_calls), MODE(launches), MODE(profiled_launches), MODE(short_threads),
+                    MODE(start_up), MODE(counter_reads));
 }

@@ -1,69 +1,100 @@
 //! Runs a growing recording through the bus.
 
 use std::fs::File;
+use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
-use clscope_core::recording::Reader;
-use clscope_core::{Batch, Bus, Error, Result, Source};
-use rustix::process::{getpriority_process, setpriority_process};
+use clscope_core::recording::{Reader, Roster};
+use clscope_core::{Batch, Bus, Context, Error, Result, Source};
+use rustix::process::{getpid, getpriority_process, setpriority_process};
 
+use super::gaps::Gaps;
+use super::pace::Pace;
 use super::program::Program;
-use super::recording::{Recording, now_ns};
-use crate::rank::Gaps;
+use super::recording::{Marker, Recording, now_ns};
+use crate::ahead::Ahead;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long the trace waits for traced processes that outlive the program.
 const GRACE_NS: u64 = 2_000_000_000;
 
-/// How a run ended.
-pub struct Followed {
-    pub notes: Vec<String>,
-    /// How many traced processes were still running.
-    pub survivors: usize,
-    pub gaps: Gaps,
-}
-
-/// Follows `recording` until the program and its traced descendants have ended. Unless someone reads the
-/// output `live`, this gives way to the program for the processor.
-pub fn follow(mut bus: Bus, recording: &mut Recording, program: &Program, live: bool) -> Result<Followed> {
-    let mut reader = Reader::new(&recording.path.to_string_lossy(), Box::new(File::open(&recording.path)?));
-    reader.set_growing(true);
+/// Follows `recording` until the program and its traced descendants have ended, and returns the notes for
+/// the user. Unless someone reads the output `live`, this gives way to the program for the processor.
+pub fn follow(bus: Bus, recording: &Recording, program: &Program, live: bool) -> Result<(Vec<String>, Gaps)> {
     let niceness = getpriority_process(None)?;
     if !live {
         setpriority_process(None, (niceness + 10).min(19))?;
     }
-    let (mut batch, mut survivors, mut checked_ns) = (Batch::default(), None, 0);
-    let mut gaps = Gaps::default();
-    loop {
-        // Read before the recording is, so that an empty read then means that nothing is missing.
-        let end_ns = program.end_ns();
-        batch.clear();
-        let more = reader.read(&mut batch, bus.context())?;
-        let idle = batch.events.is_empty();
-        gaps.observe(&batch);
-        bus.push(&mut batch)?;
-        if !more {
-            return Ok(Followed { notes: bus.finish(|_, _| {})?, survivors: survivors.unwrap_or(0), gaps });
+    let (path, marker, program) = (recording.path.clone(), recording.marker()?, program.clone());
+    let (result, gaps) = channel();
+    let mut source = Ahead::new(move || {
+        Ok(Box::new(Follower {
+            reader: Reader::growing(&path.to_string_lossy(), Box::new(File::open(&path)?)),
+            roster: Roster::new(Box::new(File::open(&path)?)),
+            marker,
+            program,
+            pace: (!live).then(Pace::new),
+            niceness,
+            checked_ns: 0,
+            over: false,
+            gaps: Gaps::default(),
+            result,
+        }))
+    })?;
+    Ok((bus.run(&mut source)?, gaps.recv()?))
+}
+
+struct Follower {
+    reader: Reader,
+    roster: Roster,
+    marker: Marker,
+    program: Program,
+    /// `None` once there is no program to give way to.
+    pace: Option<Pace>,
+    /// The priority to go back to then.
+    niceness: i32,
+    checked_ns: u64,
+    /// Whether the recording is taken to be complete.
+    over: bool,
+    gaps: Gaps,
+    result: Sender<Gaps>,
+}
+
+impl Follower {
+    /// Marks the processes that have ended, and sees whether the run is over.
+    fn check(&mut self) -> Result {
+        self.checked_ns = now_ns();
+        // Asked before the roster is, so that none of the program's own processes can begin unseen.
+        let end_ns = self.program.end_ns();
+        let gone_ns = || self.program.end_ns().unwrap_or_else(now_ns);
+        self.gaps.survivors = self.marker.mark_gone(self.roster.running()?, gone_ns);
+        let Some(end_ns) = end_ns else { return Ok(()) };
+        if self.pace.take().is_some() {
+            // Only a privileged user can take the priority back.
+            let _ = [None, Some(getpid())].map(|thread| setpriority_process(thread, self.niceness));
         }
-        if program.interrupted() {
+        self.over = self.gaps.survivors == 0 || self.checked_ns > end_ns + GRACE_NS;
+        if self.over { self.reader.stop_growing() } else { Ok(()) }
+    }
+}
+
+impl Source for Follower {
+    fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
+        if self.program.interrupted() {
             return Err(Error::new("interrupted"));
         }
-        if survivors.is_some() || !(idle || now_ns() > checked_ns + POLL.as_nanos() as u64) {
-            continue;
-        }
-        checked_ns = now_ns();
-        let alive = recording.mark_gone(reader.running(), || program.end_ns().unwrap_or_else(now_ns));
-        if let Some(end_ns) = end_ns {
-            // Only a privileged user can take the priority back.
-            let _ = setpriority_process(None, niceness);
-            if (idle && alive == 0) || (alive > 0 && checked_ns > end_ns + GRACE_NS) {
-                survivors = Some(alive);
-                reader.set_growing(false);
-                continue;
+        let more = !self.pace.as_mut().is_none_or(Pace::allows) || self.reader.read(batch, cx)?;
+        self.gaps.observe(batch);
+        if !more {
+            self.result.send(self.gaps.clone())?;
+        } else if !self.over
+            && (batch.events.is_empty() || now_ns() > self.checked_ns + POLL.as_nanos() as u64)
+        {
+            self.check()?;
+            if !self.over && batch.events.is_empty() {
+                self.program.pause(POLL);
             }
         }
-        if idle {
-            program.pause(POLL);
-        }
+        Ok(more)
     }
 }

@@ -3,9 +3,10 @@
 pub mod attach;
 mod env;
 mod follow;
+mod gaps;
+mod pace;
 mod program;
 mod recording;
-mod signals;
 mod window;
 
 use std::ffi::{OsStr, OsString};
@@ -24,7 +25,7 @@ use self::window::WindowFlags;
 use crate::files::Files;
 use crate::pipeline::PipelineFlags;
 use crate::rank::{self, Role, Selection};
-use crate::say;
+use crate::{say, signals};
 
 const DEFAULT_OUTPUT: &str = "clscope.json";
 
@@ -107,9 +108,9 @@ impl Launch {
             return Ok(self.cannot_run(&command.exec()));
         };
         let quiet = quiet || self.quiet;
-        if quiet {
-            self.pipeline.entries.retain(|entry| entry.plugin != Locator::Name("summary".into()));
-        }
+        let is_summary = |entry: &Entry| entry.plugin == Locator::Name("summary".into());
+        self.pipeline.entries.retain(|entry| !(quiet && is_summary(entry)));
+        let has_summary = self.pipeline.entries.iter().any(is_summary);
         if let (Some(rank), [.., flag, output]) = (rank, &mut self.reshape[..])
             && flag == "-o"
         {
@@ -117,11 +118,11 @@ impl Launch {
         }
         let mut files = Files::default();
         files.rank = rank;
-        files.stdout_taken = true;
+        files.stdout_taken.set(true);
         files.window = Some(Window::ALL);
         let bus = self.pipeline.build(registry, &mut files)?;
         let copy = self.keep_recording.as_deref().map(|name| files.open(Sink::File(name))).transpose()?;
-        let mut recording = Recording::create(rank)
+        let recording = Recording::create(rank)
             .map_err(|error| Error::from(error).at("cannot start a recording in TMPDIR"))?;
         let window = files.window.take().unwrap_or(Window::ALL);
         command.envs(attach::environment(&recording.path, bus.needs(), &window)?);
@@ -134,21 +135,20 @@ impl Launch {
             Ok(program) => program,
             Err(error) => return Ok(self.cannot_run(&error)),
         };
-        let finished = follow::follow(bus, &mut recording, &program, files.live).and_then(|followed| {
+        let finished = follow::follow(bus, &recording, &program, files.live).and_then(|followed| {
             copy.map(|mut copy| io::copy(&mut File::open(&recording.path)?, &mut copy)).transpose()?;
             Ok((followed, files.commit()?))
         });
         match finished {
-            Ok((followed, written)) => {
-                if quiet {
-                    followed.gaps.lines().for_each(say);
-                } else {
-                    followed.notes.iter().for_each(say);
+            Ok(((notes, gaps), written)) => {
+                gaps.lines().filter(|_| !has_summary).for_each(say);
+                notes.iter().filter(|_| !quiet || gaps.has_losses()).for_each(say);
+                if !quiet {
                     announce(&written);
                     rank.map(|rank| rank.others(&written)).into_iter().for_each(say);
                 }
-                if followed.survivors > 0 {
-                    say(format_args!("traced processes that are still running: {}", followed.survivors));
+                if gaps.survivors > 0 {
+                    say(format_args!("traced processes that are still running: {}", gaps.survivors));
                     say(format_args!(
                         "for their whole trace, run later: {}",
                         self.finishing_command(&recording.keep())

@@ -4,13 +4,13 @@ use std::io;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::thread;
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::recording::now_ns;
-use super::signals::Signals;
+use crate::signals::Signals;
 
 /// A signal this soon after the program's end is taken to be the one that ended it.
 const SAME_SIGNAL_NS: u64 = 500_000_000;
@@ -20,20 +20,22 @@ struct Shared {
     /// How and when it ended.
     end: OnceLock<(ExitStatus, u64)>,
     interrupted: AtomicBool,
+    /// The thread that pauses.
+    follower: OnceLock<Thread>,
 }
 
+#[derive(Clone)]
 pub struct Program(Arc<Shared>);
 
 impl Program {
-    /// Starts the program. Its end wakes this thread from [`pause`](Self::pause).
     pub fn start(mut command: Command) -> io::Result<Self> {
         let mut signals = Signals::take_over(&mut command)?;
         let mut child = command.spawn()?;
-        let (pid, shared, follower) = (Pid::from_child(&child), Arc::<Shared>::default(), thread::current());
+        let (pid, shared) = (Pid::from_child(&child), Arc::<Shared>::default());
         let state = shared.clone();
         thread::spawn(move || {
             state.end.get_or_init(|| (child.wait().unwrap_or_default(), now_ns()));
-            follower.unpark();
+            state.follower.get().map(Thread::unpark)
         });
         let state = shared.clone();
         thread::spawn(move || {
@@ -65,6 +67,7 @@ impl Program {
 
     /// Sleeps for this long, or until the program ends.
     pub fn pause(&self, duration: Duration) {
+        self.0.follower.get_or_init(thread::current);
         thread::park_timeout(duration);
     }
 

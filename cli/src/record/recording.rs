@@ -19,6 +19,10 @@ use crate::rank::Rank;
 pub struct Recording {
     pub path: PathBuf,
     folder: TempDir,
+}
+
+/// Appends the launcher's own frames.
+pub struct Marker {
     file: File,
     gone: HashSet<u64>,
 }
@@ -28,7 +32,7 @@ pub fn now_ns() -> u64 {
     read(ClockId::Monotonic)
 }
 
-fn read(clock: ClockId) -> u64 {
+pub fn read(clock: ClockId) -> u64 {
     let time = clock_gettime(clock);
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
@@ -52,11 +56,22 @@ impl Recording {
         if let Some(rank) = rank {
             origin.number(key::RANK, rank.number.into());
         }
-        let recording = Self { path, folder, file, gone: HashSet::new() };
-        recording.append(frame::START, 0, &origin.0)?;
-        Ok(recording)
+        append(&file, frame::START, 0, &origin.0)?;
+        Ok(Self { path, folder })
     }
 
+    pub fn marker(&self) -> io::Result<Marker> {
+        Ok(Marker { file: File::options().append(true).open(&self.path)?, gone: HashSet::new() })
+    }
+
+    /// Leaves the file in place.
+    pub fn keep(self) -> PathBuf {
+        let _ = self.folder.keep();
+        self.path
+    }
+}
+
+impl Marker {
     /// Marks those of the `running` processes that had ended by `at_ns`, and counts the others.
     pub fn mark_gone(&mut self, running: impl Iterator<Item = u64>, at_ns: impl Fn() -> u64) -> usize {
         let mut alive = 0;
@@ -65,16 +80,10 @@ impl Recording {
                 alive += 1;
             } else if self.gone.insert(process) {
                 // On a full disk the reader ends the process at the end of the file instead.
-                let _ = self.append(frame::GONE, process, &[at_ns()]);
+                let _ = append(&self.file, frame::GONE, process, &[at_ns()]);
             }
         }
         alive
-    }
-
-    /// Leaves the file in place.
-    pub fn keep(self) -> PathBuf {
-        let _ = self.folder.keep();
-        self.path
     }
 
     /// A process holds a lock on the byte at its id until it ends or execs.
@@ -91,10 +100,9 @@ impl Recording {
         unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_GETLK, &mut byte) };
         i32::from(byte.l_type) != libc::F_UNLCK
     }
+}
 
-    fn append(&self, kind: u16, process: u64, payload: &[u64]) -> io::Result<()> {
-        let bytes: Vec<_> =
-            frame::build(kind, process, payload).into_iter().flat_map(u64::to_le_bytes).collect();
-        (&self.file).write_all(&bytes)
-    }
+fn append(mut file: &File, kind: u16, process: u64, payload: &[u64]) -> io::Result<()> {
+    let bytes: Vec<_> = frame::build(kind, process, payload).into_iter().flat_map(u64::to_le_bytes).collect();
+    file.write_all(&bytes)
 }

@@ -18,6 +18,5 @@ mod remote;
 #[cfg(test)]
 mod tests;
 
-pub use frame::VERSION;
 pub use link::{Export, Guest};
 pub use remote::load;

@@ -43,6 +43,7 @@ impl Entry {
     }
 
     /// The plugin that it names.
+    #[doc(hidden)]
     pub fn find(&self, registry: &Registry, host: &mut dyn Host) -> Result<Descriptor> {
         match &self.plugin {
             Locator::Name(name) => registry.get(name).cloned(),
@@ -81,6 +82,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// The position of the first trace writer. Filters and layouts belong in front of it.
+    #[doc(hidden)]
     pub fn first_writer(&self, registry: &Registry) -> Option<usize> {
         self.entries.iter().position(|entry| entry.as_writer(registry).is_some())
     }

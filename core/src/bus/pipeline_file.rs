@@ -11,6 +11,7 @@ use crate::{Entry, Error, Locator, Options, Pipeline, Result};
 
 impl Pipeline {
     /// The longest pipeline file that is read, in bytes.
+    #[doc(hidden)]
     pub const MAX_BYTES: usize = 1 << 20;
 
     /// Reads the text of a pipeline file. Errors, also those of [`build`](Self::build), start with

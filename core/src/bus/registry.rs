@@ -23,7 +23,7 @@ pub struct Descriptor {
     /// For a trace writer, the endings of its files.
     pub extensions: Vec<String>,
     /// The JSON Schema of its options, without references.
-    pub schema: Value,
+    pub(crate) schema: Value,
     build: Rc<Build>,
 }
 

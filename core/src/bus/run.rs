@@ -27,7 +27,7 @@ pub struct Bus {
 
 impl Bus {
     /// A bus of these plugins, each with the name that its errors carry.
-    pub fn new(list: Vec<(String, Box<dyn Plugin>)>) -> Self {
+    pub(crate) fn new(list: Vec<(String, Box<dyn Plugin>)>) -> Self {
         let (mut plugins, mut needs) = (Vec::new(), Needs::empty());
         for (name, plugin) in list.into_iter().rev() {
             needs = plugin.needs(needs);

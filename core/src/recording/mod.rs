@@ -12,6 +12,9 @@ mod read;
 
 #[cfg(feature = "bus")]
 pub use read::Reader;
+#[cfg(feature = "bus")]
+#[doc(hidden)]
+pub use read::Roster;
 
 /// Whether a file that starts with these bytes is a recording.
 pub fn is_recording(start: &[u8]) -> bool {

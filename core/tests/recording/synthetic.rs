@@ -202,17 +202,18 @@ pub fn read(bytes: &[u8]) -> Result<Trace> {
 
 /// Reads the file while it grows in steps of this many bytes.
 pub fn follow(bytes: &[u8], step: usize) -> Result<Trace> {
-    let mut reader =
-        Reader::new("run.clrec", Box::new(Growing { file: Cursor::new(bytes.to_vec()), length: 0, step }));
+    let mut reader = Reader::growing(
+        "run.clrec",
+        Box::new(Growing { file: Cursor::new(bytes.to_vec()), length: 0, step }),
+    );
     let (mut trace, mut idle_reads) = (Trace::default(), 0);
-    reader.set_growing(true);
     while idle_reads <= bytes.len() / step + 1 {
         let mut batch = Batch::default();
         assert!(reader.read(&mut batch, &mut trace.cx)?);
         idle_reads += usize::from(batch.events.is_empty());
         batch.events.iter().for_each(|event| trace.batch.copy_from(&batch, event));
     }
-    reader.set_growing(false);
+    reader.stop_growing()?;
     drain(reader, trace)
 }
 

@@ -227,3 +227,13 @@ fn a_loosely_placed_command_does_not_cut_the_next_one() {
         );
     }
 }
+
+#[test]
+fn a_process_that_died_unseen_does_not_hold_up_the_others_for_long() {
+    let mut recorder = Recorder::new(1, 1);
+    recorder.begin(1, 100 * MS);
+    recorder.sync(9000 * MS);
+    let events = read(&recorder.bytes()).unwrap().batch.events;
+    let last = events.iter().rfind(|event| event.kind == Kind::PROGRESS).unwrap();
+    assert_eq!(last.start_ns, 8970 * MS);
+}

@@ -3,7 +3,7 @@
 mod pending;
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -37,6 +37,15 @@ pub struct Queue {
     pub asked: Mutex<Option<Asked>>,
     /// Whether a pending command may wait for one in another queue.
     pub linked: AtomicBool,
+    /// The address of the [`Thread`] that enqueued last.
+    user: AtomicUsize,
+}
+
+impl Queue {
+    /// Whether `thread` may ask about its events, though the program is not waiting for them there.
+    fn is_open_to(&self, thread: &Thread) -> bool {
+        self.user.load(Relaxed) == std::ptr::from_ref(thread).addr() || self.pending.device().thread_safe
+    }
 }
 
 /// The queues that a thread used last, so that it finds them without a shared lock.
@@ -91,6 +100,7 @@ impl Queues {
                 pending,
                 asked: None.into(),
                 linked: false.into(),
+                user: 0.into(),
             }))
         };
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
@@ -103,6 +113,7 @@ impl Queues {
     /// Takes over a reference to a new command's event.
     #[inline]
     pub fn push(&self, thread: &Thread, queue: &'static Queue, command: Command) {
+        queue.user.store(std::ptr::from_ref(thread).addr(), Relaxed);
         let pushed = queue.pending.push(command);
         if pushed.first {
             lock(&self.busy).push(queue);
@@ -126,13 +137,13 @@ impl Queues {
     }
 
     pub fn collect_all(&self, thread: &Thread) {
-        self.snapshot().iter().for_each(|queue| _ = queue.pending.collect(thread, Effort::Quick));
+        self.snapshot(thread).for_each(|queue| _ = queue.pending.collect(thread, Effort::Quick));
     }
 
     /// Gives up our references to all finished commands, also those that another thread is collecting.
     pub fn settle(&self, thread: &Thread) {
         let deadline = Instant::now() + Duration::from_millis(250);
-        for queue in self.snapshot() {
+        for queue in self.snapshot(thread) {
             queue.pending.collect(thread, Effort::Thorough);
             while queue.pending.is_being_collected() && Instant::now() < deadline {
                 std::thread::yield_now();
@@ -143,15 +154,13 @@ impl Queues {
     /// One round of the background thread. Says whether commands that it can collect are still running.
     pub fn collect_in_background(&self, thread: &Thread) -> bool {
         let (mut timed, mut running) = (Vec::new(), false);
-        for queue in self.snapshot() {
+        for queue in self.snapshot(thread).filter(|queue| queue.pending.device().thread_safe) {
             let device = queue.pending.device();
-            if device.thread_safe {
-                if !timed.contains(&device.serial) {
-                    timed.push(device.serial);
-                    device.read_timer(thread);
-                }
-                running |= !queue.pending.collect(thread, Effort::Thorough);
+            if !timed.contains(&device.serial) {
+                timed.push(device.serial);
+                device.read_timer(thread);
             }
+            running |= !queue.pending.collect(thread, Effort::Thorough);
         }
         lock(&self.busy).retain(|queue| !queue.pending.retire_if_idle());
         running
@@ -162,7 +171,9 @@ impl Queues {
         lock(&self.busy).is_empty()
     }
 
-    fn snapshot(&self) -> Vec<&'static Queue> {
-        lock(&self.busy).clone()
+    /// The busy queues that `thread` may collect from.
+    fn snapshot(&self, thread: &Thread) -> impl Iterator<Item = &'static Queue> {
+        let busy = lock(&self.busy).clone();
+        busy.into_iter().filter(|queue| queue.is_open_to(thread))
     }
 }

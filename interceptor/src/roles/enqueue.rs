@@ -194,7 +194,8 @@ impl Enqueued {
                 .flag(field::COMPLETE, complete)
                 .flag(key::BLOCKING, work.blocking)
         });
-        let elsewhere = |&event| driver.queue_of(event).is_some_and(|other| other != handle);
+        // While a call blocked, another thread may have released what it waited for.
+        let elsewhere = |&event| work.blocking || driver.queue_of(event).is_some_and(|other| other != handle);
         if !queue.linked.load(Relaxed) && wait_list.iter().any(elsewhere) {
             queue.linked.store(true, Relaxed);
         }

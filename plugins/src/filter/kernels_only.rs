@@ -38,7 +38,7 @@ mod tests {
         let mut trace = Trace::default();
         let (thread, queue) = (trace.thread(1), trace.queue("gpu", 1));
         trace.slice(Category::CALL, "call", thread, 0, 1);
-        for category in Category::COMMANDS {
+        for &category in Category::COMMANDS {
             trace.slice(category, category.label(), queue, 2, 3);
         }
         assert_eq!(trace.through::<KernelsOnly>("").unwrap().slices(), [("call", 0, 1), ("kernel", 2, 3)]);

@@ -6,7 +6,7 @@ use super::constants::{constant, flags};
 use super::hidden;
 use super::value::{address, answer, list, quoted, unsigned, untyped};
 use crate::error_name::error_name;
-use crate::report::units::{printable, time};
+use crate::units::{printable, time};
 
 /// The call with its arguments, result and duration. Arguments that were not recorded are `…`.
 pub fn describe(call: &Event, fields: &Fields, cx: &Context) -> String {

@@ -1,6 +1,6 @@
 //! The `capture-window` plugin.
 
-use clscope_core::{Batch, Context, Definition, Error, Host, Plugin, Result, Window, register};
+use clscope_core::{Batch, Context, Definition, Error, Host, Plugin, Result, Window, key, register};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -60,9 +60,8 @@ impl Definition for CaptureWindow {
 
 impl Plugin for CaptureWindow {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
-        let pause = cx.intern("not captured");
         for slice in batch.events.iter().filter(|event| event.is_slice()) {
-            self.saw_pause |= slice.name == pause;
+            self.saw_pause |= slice.name == key::NOT_CAPTURED;
             self.saw_command |= slice.is_command() || cx.name(slice.name).starts_with("clEnqueue");
         }
         Ok(())

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::value::address;
 use super::{hidden, not_recorded, seconds};
-use crate::report::units::{count, counted, printable};
+use crate::units::{count, counted, printable};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]

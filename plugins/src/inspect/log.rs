@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{call, hidden, not_recorded, seconds};
-use crate::report::units::{printable, time};
+use crate::units::{printable, time};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -44,7 +44,7 @@ impl Log {
                 self.logged = true;
                 self.decoded |= hidden(&batch.fields, event, key::SIGNATURE).is_some();
                 call::describe(event, &batch.fields, cx)
-            } else if event.category == Category::RANGE && cx.name(event.name) == "not captured" {
+            } else if event.category == Category::RANGE && event.name == key::NOT_CAPTURED {
                 format!("not captured for {}", time(event.duration_ns().max(0) as u64))
             } else {
                 continue;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{hidden, not_recorded};
 use crate::options::list;
-use crate::report::units::counted;
+use crate::units::counted;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

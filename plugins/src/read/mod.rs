@@ -27,6 +27,7 @@ pub fn merge(mut inputs: Vec<(String, Box<dyn Input>)>) -> Result<Box<dyn Source
 }
 
 /// How many times an input that starts with these bytes is read through, for a progress bar.
+#[doc(hidden)]
 pub fn passes(head: &[u8]) -> u64 {
     if recording::is_recording(head) { 1 } else { 2 }
 }

@@ -9,8 +9,8 @@ use foldhash::{HashMap, HashSet};
 use super::labels::{Labels, process_of};
 use super::table::{Table, row};
 use super::timeline::{Cause, Launch, Object, Role, Step, Sweep};
-use super::units::{count, counted, time};
-use super::work::{Work, grow, sum};
+use crate::units::{count, counted, time};
+use crate::work::{Work, grow, sum};
 
 /// A kernel shorter than this costs about as much to launch as to run.
 const TINY_KERNEL_NS: u64 = 20_000;

@@ -10,8 +10,8 @@ use super::render::Document;
 use super::table::{PER_DEVICE, Section, Table, row};
 use super::timeline::{Cause, Order, Path, Role, Sweep};
 use super::totals::Totals;
-use super::units::{counted, share};
-use super::work::{Work, between, grow, sum};
+use crate::units::{counted, share};
+use crate::work::{Work, between, grow, sum};
 
 #[derive(Default)]
 pub struct Analysis {

@@ -6,7 +6,7 @@ use clscope_core::{
 };
 
 use super::timeline::{Order, Sweep};
-use super::work::Work;
+use crate::work::Work;
 
 #[derive(Default)]
 pub struct CriticalPath {

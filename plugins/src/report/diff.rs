@@ -11,8 +11,8 @@ use super::labels::device_of;
 use super::render::grid;
 use super::table::{Table, row};
 use super::totals::{WorkSizes, program_of};
-use super::units::{counted, printable};
-use super::work::{Work, sum};
+use crate::units::{counted, printable};
+use crate::work::{Work, sum};
 
 /// Runs of one program differ by this fraction as a whole, however steady each is in itself.
 const DRIFT: f64 = 0.05;
@@ -24,8 +24,9 @@ const JITTER_NS: f64 = 2000.0;
 #[derive(Default)]
 struct Kernel {
     all: Distribution,
+    /// The runs whose times are not estimates, together and by size.
+    measured: Distribution,
     sizes: WorkSizes,
-    estimated: bool,
 }
 
 /// A kernel's runs by its program and, under `None`, all of them.
@@ -57,8 +58,10 @@ impl Timings {
                 for program in program_of(event, &batch.fields).map(Some).into_iter().chain([None]) {
                     let kernel = programs.entry(program).or_default();
                     kernel.all.add(work);
-                    kernel.sizes.add(event, work, &batch.fields);
-                    kernel.estimated |= event.flags.contains(Flags::ESTIMATED);
+                    if !event.flags.contains(Flags::ESTIMATED) {
+                        kernel.measured.add(work);
+                        kernel.sizes.add(event, work, &batch.fields);
+                    }
                 }
             }
         }
@@ -90,8 +93,8 @@ impl Change {
             after.sizes.iter().filter_map(|(size, after)| Some((size, before.sizes.get(size)?, after)));
         let mut pairs: Vec<_> = shared.collect();
         pairs.sort_by_key(|pair| pair.0);
-        if pairs.is_empty() || sum(pairs.iter().map(|pair| pair.2.work.ns)) < after.all.work.ns / 2 {
-            pairs = vec![(&[], &before.all, &after.all)];
+        if pairs.is_empty() || sum(pairs.iter().map(|pair| pair.2.work.ns)) < after.measured.work.ns / 2 {
+            pairs = vec![(&[], &before.measured, &after.measured)];
         }
         let (mut total, mut base) = ([0.0; 3], 0.0);
         for (_, before, after) in pairs {
@@ -195,7 +198,9 @@ impl Diff {
         let (verdict, change) = match sides {
             [None, _] => ("new", None),
             [_, None] => ("gone", None),
-            [Some(before), Some(after)] if before.estimated || after.estimated => ("estimated", None),
+            [Some(before), Some(after)] if before.measured.work.count.min(after.measured.work.count) == 0 => {
+                ("estimated", None)
+            }
             [Some(before), Some(after)] => match Change::between(before, after) {
                 change if change.least > 0.0 => ("slower", Some(change)),
                 change if change.most < 0.0 => ("faster", Some(change)),

@@ -1,6 +1,6 @@
 //! Quantiles of many durations, in bounded memory.
 
-use super::work::{Work, grow};
+use crate::work::{Work, grow};
 
 /// Up to this many values are kept, and give exact quantiles.
 const EXACT: usize = 4096;

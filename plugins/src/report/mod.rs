@@ -17,7 +17,5 @@ mod task_times;
 mod tests;
 mod timeline;
 mod totals;
-pub(crate) mod units;
-pub(crate) mod work;
 
 pub use diff::{Diff, Timings};

@@ -8,7 +8,7 @@ use super::labels::Labels;
 use super::table::{PER_DEVICE, Table, row};
 use super::timeline::{Role, Step};
 use super::totals::Totals;
-use super::work::{Work, grow};
+use crate::work::{Work, grow};
 
 /// Ranges inside this many others count as the range around them.
 const DEEPEST: usize = 32;

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use super::labels::{Labels, process_of};
 use super::table::{Table, row};
 use super::timeline::Sweep;
-use super::units::share;
-use super::work::{between, sum};
+use crate::units::share;
+use crate::work::{between, sum};
 
 /// A process must be this far behind the mean to be named.
 const NOTABLE: f64 = 0.05;

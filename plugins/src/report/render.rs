@@ -6,7 +6,7 @@ use clscope_core::Result;
 use serde_json::{Map, Value};
 
 use super::table::{PER_DEVICE, Section, Table};
-use super::units;
+use crate::units;
 
 /// Names longer than this get a line of their own.
 const WIDEST: usize = 48;

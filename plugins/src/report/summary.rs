@@ -10,8 +10,8 @@ use clscope_core::{
 };
 use foldhash::HashMap;
 
-use super::units::{counted, printable, share, time};
-use super::work::{Work, grow, sum};
+use crate::units::{counted, printable, share, time};
+use crate::work::{Work, grow, sum};
 
 /// How many kernels a line names.
 const NAMED: usize = 3;

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::labels::{device_of, process_of};
-use super::units::counted;
-use super::work::Work;
+use crate::units::counted;
+use crate::work::Work;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Options {

@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::distribution::Distribution;
 use super::labels::{Labels, device_of};
 use super::table::{Column, PER_DEVICE, Table, row};
-use super::units::share;
-use super::work::{Work, between, grow, sum};
 use crate::error_name::error_name;
+use crate::units::share;
+use crate::work::{Work, between, grow, sum};
 
 /// How many work sizes of one kernel get a row of their own.
 const WORK_SIZES: usize = 64;

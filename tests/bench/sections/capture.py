@@ -13,15 +13,16 @@ THREADS = sorted({1, len(os.sched_getaffinity(0))})
 def calls(bench: Bench) -> None:
     count = bench.size(1_000_000, 20_000)
     counter = median([bench.measure(workload("counter_reads", count)) for _ in range(bench.runs)], reported("ns"))
-    names = ["no_calls", *columns(bench, "clscope")]
+    names = ["floor", "no_calls", *columns(bench, "clscope")]
 
     def row(threads: int) -> list[object]:
         command = workload("calls", count // threads, threads)
-        ns = medians(compare(bench, command, no_calls=traced(bench, command, "--no-calls")), reported("ns"))
+        floor, no_calls = workload("timed_calls", count // threads, threads), traced(bench, command, "--no-calls")
+        ns = medians(compare(bench, command, floor=floor, no_calls=no_calls), reported("ns"))
         return [threads, ns["untraced"], *(f"{ns[name]:,.1f} ({ns[name] - ns['untraced']:+,.1f})" for name in names)]
 
     title = f"A host call (clSetKernelArg), ns per call and thread. Two cycle-counter reads take {2 * counter:.1f} ns."
-    table(title, ["threads", "untraced", "clscope --no-calls", *names[1:]], map(row, THREADS))
+    table(title, ["threads", "untraced", "with two reads", "clscope --no-calls", *names[2:]], map(row, THREADS))
 
 
 def launches(bench: Bench) -> None:

@@ -95,14 +95,15 @@ pub const COMMAND_KEYS: [Name; 4] = [key::BYTES, key::GLOBAL, key::LOCAL, key::D
 /// The commands of one process that are not placed yet, by key.
 #[derive(Default)]
 pub struct Commands {
-    open: HashMap<u64, Command>,
+    open: HashMap<u64, Box<Command>>,
     /// Keys in order of enqueue; some may be placed already.
     order: VecDeque<u64>,
-    collected: Vec<u64>,
+    /// The id and the key of each command whose result has come.
+    collected: Vec<(u64, u64)>,
 }
 
 impl Commands {
-    pub fn enqueue(&mut self, key: u64, command: Command) {
+    pub fn enqueue(&mut self, key: u64, command: Box<Command>) {
         command.queue.unseen.borrow_mut().push_back((command.event.end_ns, key));
         self.order.push_back(key);
         self.open.insert(key, command);
@@ -114,7 +115,7 @@ impl Commands {
             return;
         };
         (command.stamps, command.event.error) = (Some(stamps), error);
-        self.collected.push(key);
+        self.collected.push((command.event.id, key));
         match command.seen_ns {
             Some(_) => {}
             // A command can fail before those that it waits for are over.
@@ -145,9 +146,9 @@ impl Commands {
 
     /// Removes the commands whose results have come, in order of enqueue.
     pub fn take_collected(&mut self) -> Vec<Command> {
-        let mut keys = std::mem::take(&mut self.collected);
-        keys.sort_by_cached_key(|key| self.open.get(key).map(|command| command.event.id));
-        let taken: Vec<_> = keys.iter().filter_map(|key| self.open.remove(key)).collect();
+        self.collected.sort();
+        let taken: Vec<_> =
+            self.collected.drain(..).filter_map(|(_, key)| Some(*self.open.remove(&key)?)).collect();
         for command in &taken {
             let mut unseen = command.queue.unseen.borrow_mut();
             while unseen.front().is_some_and(|(_, key)| !self.open.contains_key(key)) {
@@ -159,7 +160,7 @@ impl Commands {
 
     /// Removes every command, in order of enqueue.
     pub fn take_all(&mut self) -> Vec<Command> {
-        let mut all: Vec<_> = self.open.drain().map(|(_, command)| command).collect();
+        let mut all: Vec<_> = self.open.drain().map(|(_, command)| *command).collect();
         all.sort_by_key(|command| command.event.id);
         all
     }

@@ -24,20 +24,30 @@ pub struct Frames {
     offset: u64,
     filled_bytes: usize,
     next: usize,
+    /// Where the file is taken to end.
+    length: u64,
     /// Where the first bytes that belong to no whole frame are.
     pub damage: Option<u64>,
 }
 
 impl Frames {
     pub fn new(input: Box<dyn Input>) -> Self {
-        Self { input, buffer: Vec::new(), offset: 0, filled_bytes: 0, next: 0, damage: None }
+        Self {
+            input,
+            buffer: Vec::new(),
+            offset: 0,
+            filled_bytes: 0,
+            next: 0,
+            length: u64::MAX,
+            damage: None,
+        }
     }
 
     /// The next whole frame, or `None` at the end of the file. While the file is `growing`, a frame that
     /// is cut short is waited for.
     pub fn next(&mut self, growing: bool) -> Result<Option<Frame<'_>>> {
         loop {
-            if !self.fill(HEAD_WORDS)? {
+            if !self.fill(HEAD_WORDS, growing)? {
                 if !growing && self.filled_bytes > self.next * 8 {
                     self.damage.get_or_insert(self.position());
                 }
@@ -55,7 +65,7 @@ impl Frames {
                 )));
             }
             if framed && version == VERSION && words <= MAX_WORDS {
-                let whole = self.fill(HEAD_WORDS + words + 1)?;
+                let whole = self.fill(HEAD_WORDS + words + 1, growing)?;
                 if !whole && growing {
                     return Ok(None);
                 }
@@ -76,6 +86,12 @@ impl Frames {
         }
     }
 
+    /// Leaves out what is appended from now on.
+    pub fn end_here(&mut self) -> Result {
+        self.length = self.input.seek(SeekFrom::End(0))?;
+        self.reread(0, &mut [])
+    }
+
     /// Reads words again that have changed since their frame went by.
     pub fn reread(&mut self, offset: u64, words: &mut [u64]) -> Result {
         self.input.seek(SeekFrom::Start(offset))?;
@@ -89,8 +105,12 @@ impl Frames {
     }
 
     /// Reads until `words` words are buffered, and says whether the file had them.
-    fn fill(&mut self, words: usize) -> Result<bool> {
+    fn fill(&mut self, words: usize, growing: bool) -> Result<bool> {
         while self.filled_bytes / 8 - self.next < words {
+            let end = self.offset + self.filled_bytes as u64;
+            if end >= self.length {
+                return Ok(false);
+            }
             if self.next > 0 {
                 self.buffer.copy_within(self.next..self.filled_bytes.div_ceil(8), 0);
                 self.filled_bytes -= 8 * self.next;
@@ -98,7 +118,8 @@ impl Frames {
             }
             self.buffer.resize(self.buffer.len().max(self.filled_bytes / 8 + READ_WORDS), 0);
             match self.input.read(&mut cast_slice_mut(&mut self.buffer)[self.filled_bytes..])? {
-                0 => return Ok(false),
+                0 if growing => return Ok(false),
+                0 => self.length = end,
                 count => self.filled_bytes += count,
             }
         }

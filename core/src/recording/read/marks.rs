@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Output;
 use super::objects::cut_off;
-use crate::{Category, Context, Event, Flags, Track, TrackId, TrackKind};
+use crate::{Category, Context, Event, Flags, Track, TrackId, TrackKind, key};
 
 /// How many ranges a thread may have open.
 const DEEPEST: usize = 256;
@@ -29,13 +29,7 @@ impl Marks {
     pub fn pause(&mut self, process: TrackId, at_ns: i64, cx: &mut Context) {
         let track = Track::new(TrackKind::GROUP, process, cx.intern("Capture"), 0);
         let track = *self.track.get_or_insert_with(|| cx.add_track(track));
-        self.pause.get_or_insert(Event::slice(
-            Category::RANGE,
-            cx.intern("not captured"),
-            track,
-            at_ns,
-            at_ns,
-        ));
+        self.pause.get_or_insert(Event::slice(Category::RANGE, key::NOT_CAPTURED, track, at_ns, at_ns));
     }
 
     pub fn resume(&mut self, at_ns: i64, out: &mut Output) {

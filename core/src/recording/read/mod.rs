@@ -9,6 +9,7 @@ mod marks;
 mod objects;
 mod place;
 mod process;
+mod roster;
 mod streams;
 mod ticks;
 mod watched;
@@ -17,6 +18,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use self::frames::Frames;
 use self::process::Process;
+pub use self::roster::Roster;
 use super::format::{field, frame, packed};
 use crate::bus::sort::Sort;
 use crate::{Batch, Context, Event, Input, Kind, Name, Result, Source, key};
@@ -60,7 +62,7 @@ pub struct Reader {
     processes: IndexMap<u64, Process>,
     out: Output,
     progress: Event,
-    /// Events whose turn has come, and how many of them have been handed out.
+    /// What follows the sort's due events, and how much of it has been handed out.
     ready: (Batch, usize),
     ended: bool,
 }
@@ -82,14 +84,17 @@ impl Reader {
         }
     }
 
-    /// Says whether the file is still being written. If so, a read that reaches its end gives no events.
-    pub fn set_growing(&mut self, growing: bool) {
-        self.growing = growing;
+    /// A reader of a file that is still being written. A read that reaches its end gives no events.
+    #[doc(hidden)]
+    pub fn growing(name: &str, input: Box<dyn Input>) -> Self {
+        Self { growing: true, ..Self::new(name, input) }
     }
 
-    /// The ids of the processes that have begun and are not known to have ended.
-    pub fn running(&self) -> impl Iterator<Item = u64> {
-        self.processes.keys().copied()
+    /// Takes the file to end where it ends now.
+    #[doc(hidden)]
+    pub fn stop_growing(&mut self) -> Result {
+        self.growing = false;
+        self.frames.end_here()
     }
 
     /// Takes one frame, and says whether there was one.
@@ -137,7 +142,7 @@ impl Reader {
         self.now_ns = self.now_ns.max(now_ns);
         let marks = self.processes.values().map(|process| process.progress(self.now_ns));
         let (start_ns, end_ns) = marks.fold((self.now_ns, self.now_ns), |a, b| (a.0.min(b.0), a.1.min(b.1)));
-        let held_ns = self.out.sort.release(end_ns, MAX_HELD, &mut self.ready.0);
+        let held_ns = self.out.sort.release(end_ns, MAX_HELD);
         let unfinished = self.out.last.events.iter().filter(|event| event.is_slice());
         let start_ns = unfinished.map(|event| event.start_ns).fold(start_ns.min(held_ns), i64::min);
         let progress =
@@ -156,7 +161,7 @@ impl Reader {
                 .note(&format!("the recording is cut short or damaged at byte {offset}; the rest was read"));
         }
         let (out, ready) = (&mut self.out, &mut self.ready.0);
-        out.sort.release(i64::MAX, 0, ready);
+        out.sort.release(i64::MAX, 0);
         out.last.events.sort_by_key(|event| (!event.is_slice(), event.end_ns, event.start_ns));
         out.last.events.iter().for_each(|event| ready.copy_from(&out.last, event));
         ready.tally(key::LOST, out.lost);
@@ -166,11 +171,15 @@ impl Reader {
         Ok(())
     }
 
+    fn is_spent(&self) -> bool {
+        !self.out.sort.has_due() && self.ready.1 == self.ready.0.events.len()
+    }
+
     /// Takes frames until some events are ready, or the file has no more.
     fn refill(&mut self, cx: &mut Context) -> Result {
         self.ready.0.clear();
         self.ready.1 = 0;
-        while self.ready.0.events.is_empty() {
+        while self.is_spent() {
             if !self.step(cx)? {
                 return if self.growing { Ok(()) } else { self.end(cx) };
             }
@@ -181,14 +190,15 @@ impl Reader {
 
 impl Source for Reader {
     fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
-        if self.ready.1 == self.ready.0.events.len() && !self.ended {
+        if self.is_spent() && !self.ended {
             self.refill(cx).map_err(|error| error.at(&self.name))?;
         }
+        let room = Batch::SIZE - self.out.sort.take(Batch::SIZE, batch);
         let (ready, taken) = &mut self.ready;
-        for event in ready.events[*taken..].iter().take(Batch::SIZE) {
+        for event in ready.events[*taken..].iter().take(room) {
             batch.copy_from(ready, event);
             *taken += 1;
         }
-        Ok(!self.ended || *taken < ready.events.len())
+        Ok(!self.ended || !self.is_spent())
     }
 }

@@ -262,7 +262,7 @@ impl Objects {
             seen_ns: None,
             stamps: None,
         };
-        self.commands.enqueue(key, command);
+        self.commands.enqueue(key, command.into());
         if facts.complete {
             self.commands.see(vec![key], call.end_ns);
         }

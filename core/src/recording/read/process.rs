@@ -13,6 +13,9 @@ use crate::{Context, Result};
 /// descheduled before it appends, and a driver may report an end late.
 const LATENESS_NS: i64 = 30_000_000;
 
+/// A process that misses its syncs for this long is stopped, or has ended with no launcher to say so.
+const SILENCE_NS: i64 = 2_000_000_000;
+
 pub struct Process {
     objects: Objects,
     pub streams: Streams,
@@ -62,7 +65,8 @@ impl Process {
 
     /// Times before which no further slice of this process starts, and ends.
     pub fn progress(&self, now_ns: i64) -> (i64, i64) {
-        let (synced_ns, collected_ns) = self.synced_ns.unwrap_or((now_ns - LATENESS_NS, now_ns));
+        let heard = self.synced_ns.filter(|(synced_ns, _)| now_ns - synced_ns < SILENCE_NS);
+        let (synced_ns, collected_ns) = heard.unwrap_or((now_ns - LATENESS_NS, now_ns));
         let start_ns = self.open_ns.map_or(synced_ns, |open_ns| open_ns.min(synced_ns));
         (start_ns, start_ns.max(collected_ns - LATENESS_NS))
     }

@@ -12,7 +12,7 @@ use super::dialect::{self, Meanings};
 use super::survey::Survey;
 use super::tracks::Tracks;
 use crate::read::json::{Json, Member, Written};
-use crate::write::REMARKS;
+use crate::write::{REMARKS, TRACK_KINDS};
 
 /// The metadata event that describes a track without a row.
 pub const TRACK: &str = "clscope_track";
@@ -67,14 +67,8 @@ impl Own {
 
     fn add_track(&mut self, described: &Described, parent: TrackId, cx: &mut Context) -> TrackId {
         *self.by_key.entry(described.key).or_insert_with(|| {
-            let kind = match described.kind.as_str() {
-                "process" => TrackKind::PROCESS,
-                "thread" => TrackKind::THREAD,
-                "host" => TrackKind::HOST,
-                "device" => TrackKind::DEVICE,
-                "queue" => TrackKind::QUEUE,
-                _ => TrackKind::GROUP,
-            };
+            let known = TRACK_KINDS.iter().find(|(_, word)| *word == described.kind);
+            let kind = known.map_or(TrackKind::GROUP, |(kind, _)| *kind);
             let mut track = Track::new(kind, parent, cx.intern(&described.name), described.number);
             track.flags.set(TrackFlags::OUT_OF_ORDER, described.out_of_order);
             cx.add_track(track)

@@ -6,9 +6,7 @@ use foldhash::HashMap;
 use super::dialect::Dialect;
 use super::id::{Id, Row};
 use super::survey::Survey;
-
-/// Rows whose ids are not numbers are numbered from here, above any thread id of Linux.
-const FIRST_MADE_UP: i64 = 5_000_000;
+use crate::write::FIRST_MADE_UP;
 
 #[derive(Default)]
 pub struct Tracks {

@@ -5,8 +5,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::align::Origin;
 
-/// Above any process id of Linux.
-const SPARE_PIDS: i64 = 5_000_000;
+use crate::write::FIRST_MADE_UP;
 
 /// What the renamers of one merge have in common.
 #[derive(Default)]
@@ -103,7 +102,7 @@ impl Renamer {
                 name => cx.intern(&format!("{name} ({})", self.label)),
             };
             while !shared.pids.insert(track.number) {
-                track.number = SPARE_PIDS + shared.spares_used;
+                track.number = FIRST_MADE_UP + shared.spares_used;
                 shared.spares_used += 1;
             }
         }

@@ -59,8 +59,15 @@ fn sizes_and_namesakes_are_compared_like_with_like() {
 #[test]
 fn kernels_that_cannot_be_compared_say_why() {
     let (mut before, mut after) = (runs(9, |_| 100), runs(9, |_| 900));
-    after.last().flags = Flags::ESTIMATED;
+    after.trace.batch.events.iter_mut().for_each(|event| event.flags = Flags::ESTIMATED);
     before.launch("old", 0, [1, 2]);
     after.launch("young", 0, [1, 2]);
     assert_eq!(verdicts(before, after), ["k estimated false", "young new false", "old gone false"]);
+}
+
+#[test]
+fn an_estimated_run_does_not_hide_a_regression() {
+    let mut after = runs(9, |_| 900);
+    after.last().flags = Flags::ESTIMATED;
+    assert_eq!(verdicts(runs(9, |_| 100), after), ["k slower true"]);
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::report::work::{grow, sum};
+use crate::work::{grow, sum};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {

@@ -3,7 +3,7 @@
 use clscope_core::Category;
 
 use super::{Causes, Step};
-use crate::report::work::{between, grow};
+use crate::work::{between, grow};
 
 /// The time that intervals cover, when they come in order of start.
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use clscope_core::{Category, Name};
 use foldhash::HashMap;
 
-use crate::report::work::{Work, between};
+use crate::work::{Work, between};
 
 /// A stretch without branches is folded into totals if it has this many links.
 const WORTH_FOLDING: usize = 16;

@@ -4,7 +4,7 @@ use clscope_core::{Category, Context, Event, Fields, Flags, Name, TrackId, Value
 
 use crate::report::labels::{device_of, process_of};
 use crate::report::totals::program_of;
-use crate::report::work::Work;
+use crate::work::Work;
 
 /// Something that a program should create once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +35,11 @@ pub enum Role {
 }
 
 impl Role {
-    fn of(name: &str) -> Self {
+    fn of(id: Name, cx: &Context) -> Self {
+        let name = cx.name(id);
         let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         match name {
-            "not captured" => Self::Pause,
+            _ if id == key::NOT_CAPTURED => Self::Pause,
             "clBuildProgram" | "clCompileProgram" | "clLinkProgram" => Self::Build,
             "clFinish" | "clWaitForEvents" => Self::Wait,
             "clGetEventInfo" => Self::Poll,
@@ -131,7 +132,7 @@ impl Order {
             return;
         }
         while self.roles.len() < cx.name_count() {
-            self.roles.push(Role::of(cx.name(Name(self.roles.len() as u32))));
+            self.roles.push(Role::of(Name(self.roles.len() as u32), cx));
         }
         let is_command = slice.is_command();
         let role =

@@ -1,7 +1,7 @@
 //! What a host thread has spent its time on.
 
 use super::{Cause, Causes, Path};
-use crate::report::work::{between, grow};
+use crate::work::{between, grow};
 
 /// Running totals of a thread's time in calls. The difference of two readings tells what it did between a
 /// device falling idle and the next enqueue, so the calls themselves need not be kept.

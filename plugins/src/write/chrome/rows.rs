@@ -9,10 +9,8 @@ use serde_json::{Value as Json, json};
 use super::text::Text;
 use crate::by_id::ById;
 use crate::label::label;
-use crate::write::MAX_REAL_ID;
+use crate::write::{FIRST_MADE_UP, MAX_REAL_ID, TRACK_KINDS};
 
-/// Made-up ids start above Linux's largest process id.
-const FIRST_MADE_UP: i64 = 5_000_000;
 /// The host and each device take thread ids this many at a time, since Perfetto sorts rows by id.
 const REGION: i64 = 1_000_000;
 
@@ -156,14 +154,7 @@ impl Rows {
     /// What a reader needs to rebuild the track.
     fn describe(&mut self, id: TrackId, cx: &Context) -> Json {
         let track = cx.track(id);
-        let kind = match track.kind {
-            TrackKind::PROCESS => "process",
-            TrackKind::THREAD => "thread",
-            TrackKind::HOST => "host",
-            TrackKind::DEVICE => "device",
-            TrackKind::QUEUE => "queue",
-            _ => "group",
-        };
+        let kind = TRACK_KINDS.iter().find(|(kind, _)| *kind == track.kind).map_or("group", |(_, word)| word);
         let mut described =
             json!({ "key": self.key(id), "kind": kind, "name": cx.name(track.name), "number": track.number });
         if track.flags.contains(TrackFlags::OUT_OF_ORDER) {

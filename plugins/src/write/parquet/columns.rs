@@ -3,7 +3,7 @@
 use clscope_core::{Context, Event, Fields, Flags, Name, Place, Track, TrackKind, Value, key};
 use serde::Serializer;
 
-use crate::report::work::Work;
+use crate::work::Work;
 use crate::write::facts::to_json;
 
 /// When and where the trace's time 0 was.

@@ -1,32 +1,28 @@
 //! The `perfetto-writer` plugin.
 
+mod chunks;
 mod events;
 mod foreign;
 mod proto;
 mod tracks;
 
 use std::cmp::Reverse;
-use std::io::Write;
 
 use clscope_core::{
     Batch, Context, Definition, Event, Host, Kind, Needs, Place, Plugin, Result, Sink, register,
 };
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::chunks::Chunks;
 use self::events::Encoder;
 use self::foreign::Bindings;
-use self::proto::{Proto, bundle, packet, trace};
+use self::proto::{bundle, packet};
 use super::args::Keys;
 use super::facts::Facts;
 use super::lanes::{Lanes, Packing};
 use super::window::Window;
-use crate::report::units::counted;
-
-/// How many bytes of packets are compressed together.
-const CHUNK_BYTES: usize = 1 << 18;
+use crate::units::counted;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(default)]
@@ -42,8 +38,7 @@ impl Default for Options {
 }
 
 struct PerfettoWriter {
-    sink: Box<dyn Write>,
-    compressor: ZlibEncoder<Vec<u8>>,
+    chunks: Chunks,
     window: Window,
     lanes: Lanes,
     encoder: Encoder,
@@ -71,16 +66,8 @@ impl Definition for PerfettoWriter {
         let mut encoder = Encoder::default();
         encoder.out.packet(|out| out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
         let (window, lanes, facts, left_out) = Default::default();
-        let compressor = ZlibEncoder::new(Vec::new(), Compression::fast());
-        Ok(Self {
-            sink: host.open(Sink::File(&options.output))?,
-            compressor,
-            window,
-            lanes,
-            encoder,
-            facts,
-            left_out,
-        })
+        let chunks = Chunks::new(host.open(Sink::File(&options.output))?);
+        Ok(Self { chunks, window, lanes, encoder, facts, left_out })
     }
 }
 
@@ -122,8 +109,8 @@ impl Plugin for PerfettoWriter {
                 })
             })
         });
-        self.write_chunk()?;
-        Ok(self.sink.flush()?)
+        self.chunks.write(&mut self.encoder.out)?;
+        self.chunks.flush()
     }
 }
 
@@ -165,22 +152,12 @@ impl PerfettoWriter {
                 Kind::COUNTER => self.left_out.others += u64::from(!self.encoder.counter(event, fields, cx)),
                 _ => self.left_out.others += u64::from(!self.encoder.foreign(event, fields, cx)),
             }
-            if self.encoder.out.bytes.len() >= CHUNK_BYTES {
-                self.write_chunk()?;
+            if self.encoder.out.bytes.len() >= Chunks::BYTES {
+                self.chunks.write(&mut self.encoder.out)?;
             }
         }
         window.clear();
         self.window.batch = window;
         Ok(())
-    }
-
-    /// Writes the packets so far as one compressed packet.
-    fn write_chunk(&mut self) -> Result {
-        self.compressor.write_all(&self.encoder.out.bytes)?;
-        self.encoder.out.bytes.clear();
-        let compressed = self.compressor.reset(Vec::with_capacity(CHUNK_BYTES / 2))?;
-        let mut chunk = Proto::default();
-        chunk.message(trace::PACKET, |out| out.text(packet::COMPRESSED_PACKETS, compressed));
-        Ok(self.sink.write_all(&chunk.bytes)?)
     }
 }

@@ -113,16 +113,20 @@ impl Proto {
     }
 
     #[inline]
-    fn long_varint(&mut self, mut value: u64) {
-        let (mut groups, mut last) = ([0; 10], 0);
-        while value >= 0x80 {
-            groups[last] = value as u8 | 0x80;
-            (value, last) = (value >> 7, last + 1);
+    fn long_varint(&mut self, value: u64) {
+        const MORE: u64 = 0x8080_8080_8080_8080;
+        // Eight groups of seven bits go to a byte each, halves first.
+        let mut groups = value & 0xfff_ffff | (value << 4) & 0x0fff_ffff_0000_0000;
+        groups = groups & 0x0000_3fff_0000_3fff | (groups << 2) & 0x3fff_0000_3fff_0000;
+        groups = groups & 0x007f_007f_007f_007f | (groups << 1) & 0x7f00_7f00_7f00_7f00;
+        if value >> 56 != 0 {
+            self.bytes.extend_from_slice(&(groups | MORE).to_le_bytes());
+            return self.long_varint(value >> 56);
         }
-        groups[last] = value as u8;
         // Copying a fixed size and cutting back is faster than copying a varying one.
+        let last = (groups | 1).ilog2() as usize / 8;
         let end = self.bytes.len() + last + 1;
-        self.bytes.extend_from_slice(&groups);
+        self.bytes.extend_from_slice(&(groups | MORE & ((1 << (8 * last)) - 1)).to_le_bytes());
         self.bytes.truncate(end);
     }
 
@@ -157,7 +161,10 @@ impl Proto {
     /// The message that `body` writes.
     #[inline(always)]
     pub(super) fn message(&mut self, field: u32, body: impl FnOnce(&mut Self) -> &mut Self) -> &mut Self {
-        self.tag(field, 2).bytes.push(0);
+        match field {
+            ..16 => self.bytes.extend_from_slice(&[(field << 3 | 2) as u8, 0]),
+            _ => self.tag(field, 2).bytes.push(0),
+        }
         let start = self.bytes.len();
         match body(self).bytes.len() - start {
             length @ ..0x80 => self.bytes[start - 1] = length as u8,
@@ -185,5 +192,15 @@ impl Proto {
             out.number(packet::TIMESTAMP, at_ns as u64).number(packet::SEQUENCE_ID, 1);
             out.message(packet::TRACK_EVENT, |out| body(out.number(event::TRACK_UUID, track)))
         });
+    }
+}
+
+#[test]
+fn varints_of_every_length_have_seven_bits_in_each_byte() {
+    for value in (0..64).flat_map(|bits| [1 << bits, u64::MAX >> bits, 0x9e37_79b9_7f4a_7c15 >> bits]) {
+        let mut out = Proto::default();
+        let (last, rest) = out.varint(value).bytes.split_last().unwrap();
+        assert!((1..0x80).contains(last) && rest.iter().all(|byte| *byte >= 0x80));
+        assert_eq!(out.bytes.iter().rfold(0, |high, byte| high << 7 | u64::from(byte & 0x7f)), value);
     }
 }

@@ -6,7 +6,7 @@ use clscope_core::{Category, Context, TrackFlags};
 
 use super::{Latest, Launch, Outcome, Process, Sweep};
 use crate::report::timeline::{Cause, Causes, Device, Part, Step};
-use crate::report::work::between;
+use crate::work::between;
 
 /// A command that is ready for this long while its device runs others is taken to wait for them.
 const CONTENTION_NS: u64 = 50_000;

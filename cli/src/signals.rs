@@ -1,4 +1,4 @@
-//! Lets the program have its signals as if the launcher were not there.
+//! Signals. A traced program has them as if the launcher were not there.
 //!
 //! The launcher survives them, to finish the trace. One that is sent to the launcher alone is passed on.
 //! One that is sent to the whole process group, as Ctrl-C is, has reached the program already. A witness,
@@ -40,16 +40,19 @@ static PIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static ON_START: extern "C" fn() = {
     extern "C" fn on_start() {
-        // SAFETY: zeroes are a valid `sigaction`, and the call only fills it.
-        let handler = unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(SIGPIPE, std::ptr::null(), &mut action);
-            action.sa_sigaction
-        };
-        PIPE_WAS_IGNORED.store(handler == SIG_IGN, Relaxed);
+        PIPE_WAS_IGNORED.store(is_ignored(SIGPIPE), Relaxed);
     }
     on_start
 };
+
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and the call only fills it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == SIG_IGN
+    }
+}
 
 fn set_of(signals: &[c_int]) -> sigset_t {
     // SAFETY: zeroes are the empty set.
@@ -121,6 +124,17 @@ impl Signals {
         }
         (signal, true)
     }
+}
+
+/// Has a signal that ends this process run `clean_up` first. Call this before starting any thread.
+pub fn before_dying(clean_up: impl FnOnce() + Send + 'static) {
+    // SAFETY: the pointer is to a temporary.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(&RELAYED), null_mut()) };
+    std::thread::spawn(|| {
+        let fatal = std::iter::repeat_with(wait_for_one).find(|&signal| !is_ignored(signal));
+        clean_up();
+        fatal.map(|signal| exit_like(ExitStatus::from_raw(signal)))
+    });
 }
 
 /// Ends as the program did: by its signal, or else through the returned code.
