@@ -3,11 +3,11 @@
 use clscope_core::recording::format::field::{self, Body};
 use opencl_sys::cl_int;
 
-use crate::clock;
 use crate::driver::Driver;
 use crate::table::Function;
 use crate::thread::Thread;
 use crate::way::Way;
+use crate::{clock, current};
 
 /// Which call a thread is in: its operation in the high half, and a bit for each way that it has passed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,7 @@ impl Inside {
 
     /// Whether a call that arrives on `way` is this one, on its way through.
     #[inline(always)]
-    pub fn is_passing(self, op: u16, way: &Way) -> bool {
+    fn is_passing(self, op: u16, way: &Way) -> bool {
         self.0 >> 16 == u32::from(op) && self.0 & way.bit == 0
     }
 }
@@ -42,22 +42,27 @@ pub struct Call {
 }
 
 impl Call {
-    /// Begins a call; `None` if it is to be forwarded and no more.
+    /// Whether a call is our own, or has been met on another way, and so is only to be forwarded.
     ///
     /// One call can pass several ways in, but each only once. So the same function again on a new way
     /// is the same call, and anything else comes from a callback.
     #[inline(always)]
+    pub fn passes(way: &Way, function: Function) -> bool {
+        current::get().is_some_and(|thread| match thread.inside.get() {
+            Inside::NOTHING => false,
+            outer if outer.is_passing(function.op(), way) => {
+                thread.inside.set(Inside(outer.0 | way.bit));
+                true
+            }
+            outer => outer == Inside::OWN_WORK,
+        })
+    }
+
+    /// Begins a call that does not [pass](Self::passes); `None` if the process is not being traced.
+    #[inline(always)]
     pub fn enter(way: &'static Way, function: Function) -> Option<Self> {
         let thread = Thread::get()?;
-        let (op, outer) = (function.op(), thread.inside.get());
-        if outer.is_passing(op, way) {
-            thread.inside.set(Inside(outer.0 | way.bit));
-            return None;
-        }
-        if outer == Inside::OWN_WORK {
-            return None;
-        }
-        Some(Self { thread, way, op, outer, start: 0, end: 0, error: 0 })
+        Some(Self { thread, way, op: function.op(), outer: thread.inside.get(), start: 0, end: 0, error: 0 })
     }
 
     /// Times the forwarded call.

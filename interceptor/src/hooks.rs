@@ -122,8 +122,10 @@ macro_rules! functions {
                     // SAFETY: the arguments are the program's own.
                     unsafe {
                         match gate::route(Function::$name) {
+                            route if route == Route::FORWARD || Call::passes(&WAYS[WAY], Function::$name) => {
+                                WAYS[WAY].$name($($arg,)* $($errcode)?)
+                            }
                             Route::RECORD => bodies::$name($($arg,)* $($errcode,)? &WAYS[WAY]),
-                            Route::FORWARD => WAYS[WAY].$name($($arg,)* $($errcode)?),
                             _ => watched::$name($($arg,)* $($errcode,)? &WAYS[WAY]),
                         }
                     }

@@ -15,6 +15,7 @@ mod attach;
 mod background;
 mod call;
 mod clock;
+mod current;
 mod device;
 mod driver;
 mod gate;

@@ -12,7 +12,7 @@ use crate::call::Inside;
 use crate::queue::QueueCache;
 use crate::session::Session;
 use crate::store::Stream;
-use crate::{clock, lock};
+use crate::{clock, current, lock};
 
 pub struct Thread {
     pub session: &'static Session,
@@ -58,12 +58,9 @@ impl Pool {
     }
 }
 
-thread_local! {
-    static CURRENT: Cell<Option<&'static Thread>> = const { Cell::new(None) };
-}
-
 extern "C" fn thread_ends(_: *mut c_void) {
-    if let Some(thread) = CURRENT.take() {
+    if let Some(thread) = current::get() {
+        current::set(None);
         thread.inside.set(Inside::NOTHING);
         thread.stream.close_call();
         lock(&thread.session.threads).spare.push(Spare(thread));
@@ -74,24 +71,20 @@ impl Thread {
     /// This thread's struct; `None` if the process is not being traced.
     #[inline]
     pub fn get() -> Option<&'static Self> {
-        CURRENT.get().or_else(Self::acquire)
-    }
-
-    /// This thread's struct, if it has made a call.
-    pub fn current() -> Option<&'static Self> {
-        CURRENT.get()
+        current::get().or_else(Self::acquire)
     }
 
     /// Lets go of the parent's struct, in a forked child.
     pub fn forget_current() {
-        CURRENT.take().inspect(|thread| thread.stream.detach());
+        current::get().inspect(|thread| thread.stream.detach());
+        current::set(None);
     }
 
     #[cold]
     fn acquire() -> Option<&'static Self> {
         catch_unwind(|| {
             let thread = Self::take_from(Session::get()?);
-            CURRENT.set(Some(thread));
+            current::set(Some(thread));
             thread.introduce();
             thread.session.background.start();
             Some(thread)

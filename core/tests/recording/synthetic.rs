@@ -133,7 +133,7 @@ impl Recorder {
 
     pub fn done(&mut self, key: u64, stamps: [u64; 4], at: i64) {
         self.record(0, record::DONE, at, at, |body| {
-            body.number(field::COMMAND, key).list(field::STAMPS, stamps.into_iter())
+            body.list(field::RESULTS, [&[key][..], &stamps].concat().into_iter())
         });
     }
 

@@ -6,8 +6,8 @@ use std::ffi::{CStr, c_char};
 
 use super::libraries::{library_of, look_up, pin, real_dlsym};
 use crate::call::Inside;
+use crate::current;
 use crate::table::Function;
-use crate::thread::Thread;
 use crate::way::{Address, Owner, Way};
 
 /// Jumps to what [`choose`] picks. The real `dlsym` looks at its return address to know what
@@ -40,7 +40,7 @@ unsafe extern "C" fn hooked(library: Address, name: *const c_char) -> Address {
     let file = library_of(found).and_then(|path| path.to_bytes().rsplit(|&byte| byte == b'/').next());
     // A loader looks up the same names in its drivers, and does so during a call.
     let in_loader = file.is_some_and(|file| file.starts_with(b"libOpenCL"));
-    let in_call = Thread::current().is_some_and(|thread| thread.inside.get() != Inside::NOTHING);
+    let in_call = current::get().is_some_and(|thread| thread.inside.get() != Inside::NOTHING);
     let function = Function::named(name).filter(|_| in_loader && !in_call);
     let routed = function.and_then(|function| Some(Way::of(Owner::Library(library))?.route(function, found)));
     routed.inspect(|_| pin(found)).unwrap_or(found)

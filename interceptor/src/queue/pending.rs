@@ -198,7 +198,7 @@ impl Scan {
         in_order: bool,
         batch: &mut [(u64, Command)],
     ) -> (usize, bool) {
-        let (mut results, mut done, mut more) = ([(0, [0; 4]); BATCH], 0, true);
+        let (mut results, mut done, mut more) = ([[0; 5]; BATCH], 0, true);
         for index in 0..batch.len() {
             let (number, command) = batch[index];
             more = command.start <= self.blocked_from;
@@ -206,9 +206,14 @@ impl Scan {
                 break;
             }
             self.after = number;
-            if let Some(result) = result(device.driver, command.event as Handle, command.end <= self.finished)
-            {
-                (batch[done], results[done]) = (batch[index], result);
+            let result = result(device.driver, command.event as Handle, command.end <= self.finished);
+            if let Some((status, [queued, submit, start, end])) = result {
+                if status != CL_COMPLETE {
+                    thread.fact(record::FAILED, |body| {
+                        body.number(field::COMMAND, command.key).number(field::ERROR, (status as u32).into())
+                    });
+                }
+                (batch[done], results[done]) = (batch[index], [command.key, queued, submit, start, end]);
                 done += 1;
                 continue;
             }
@@ -223,11 +228,9 @@ impl Scan {
             }
         }
         let now = clock::tick();
-        for ((_, command), &(status, stamps)) in batch[..done].iter().zip(&results) {
-            thread.record(record::DONE, now, now, |body| match body.number(field::COMMAND, command.key) {
-                body if status == CL_COMPLETE => body.list(field::STAMPS, stamps.into_iter()),
-                body => body.number(field::ERROR, (status as u32).into()),
-            });
+        if done > 0 {
+            let results = results[..done].as_flattened().iter().copied();
+            thread.record(record::DONE, now, now, |body| body.list(field::RESULTS, results));
         }
         (done, more)
     }

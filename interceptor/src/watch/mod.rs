@@ -122,9 +122,6 @@ impl<'a> Watch<'a> {
         let mut watch = Self { records: true, logged: false, thread: None, seen: None };
         let Some(thread) = Thread::get() else { return watch };
         let (outer, needs) = (thread.inside.get(), thread.session.needs);
-        if outer == Inside::OWN_WORK || outer.is_passing(function.op(), way) {
-            return watch;
-        }
         watch.thread = Some((thread, outer));
         thread.own(|| {
             let (captured, hooked) = thread.session.gate.admit(thread, function);

@@ -28,8 +28,8 @@ pub const COMMAND: Name = Name(2054);
 pub const EVENT: Name = Name(2055);
 /// The handles of the events that a call or its command waits for.
 pub const EVENTS: Name = Name(2056);
-/// A command's queued, submit, start and end times, as the driver gave them.
-pub const STAMPS: Name = Name(2057);
+/// For each of some commands, its key and then its queued, submit, start and end times as the driver gave them.
+pub const RESULTS: Name = Name(2057);
 /// On return, the call's command was complete; without one, its `EVENTS` or all of its `QUEUE` were.
 pub const COMPLETE: Name = Name(2058);
 /// The handle of the user event that a call completed.

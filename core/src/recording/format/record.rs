@@ -14,7 +14,7 @@ pub const QUEUE: u16 = 3;
 /// The `KERNEL` handle now stands for a kernel with this `NAME`, or a command buffer. Its launches get
 /// the record's public fields.
 pub const KERNEL: u16 = 4;
-/// `COMMAND` was complete when the record ends, with these four `STAMPS` or an `ERROR`.
+/// The commands with these `RESULTS` were over when the record ends.
 pub const DONE: u16 = 5;
 /// The clock of `DEVICE` read `NUMBER` between the record's start and end.
 pub const TIMER: u16 = 6;
@@ -22,6 +22,8 @@ pub const TIMER: u16 = 6;
 pub const OVERHEAD: u16 = 7;
 /// A message for the user, as `NAME`.
 pub const NOTE: u16 = 8;
+/// `COMMAND` had ended with an `ERROR` when the record ends. This comes before its results.
+pub const FAILED: u16 = 9;
 /// The thread is about to make the call whose operation is `NUMBER`, perhaps of a `KERNEL`. The call gets
 /// the public fields as hidden ones.
 pub const ENTER: u16 = 16;

@@ -146,7 +146,13 @@ impl Objects {
                     Rc::new(Kernel { name: cx.intern(facts.name), body: record.body.into() }),
                 );
             }
-            (record::DONE, Some(key)) => self.commands.collect(key, facts.stamps, facts.error, times.1),
+            (record::DONE, _) => {
+                facts
+                    .results
+                    .iter()
+                    .for_each(|&[key, stamps @ ..]| self.commands.collect(key, stamps, 0, times.1));
+            }
+            (record::FAILED, Some(key)) => self.commands.collect(key, [0; 4], facts.error, times.1),
             (record::TIMER, _) => {
                 if let Some(device) = self.devices.get_mut(&facts.device) {
                     device.clock.timer_read(facts.number, times.0, times.1);
