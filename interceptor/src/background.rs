@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::lock;
 use crate::session::Session;
 use crate::thread::Thread;
-use crate::{clock, lock};
 
 const PERIOD: Duration = Duration::from_millis(20);
 /// How long an exit waits for the last round. The exiting thread may hold a lock that the round needs.
@@ -51,8 +51,7 @@ fn run() {
         drop(background.changed.wait_timeout_while(lock(&background.running), PERIOD, awake));
         let last = background.stopping.load(Relaxed);
         let busy = thread.own(|| {
-            let tick = clock::tick();
-            let busy = queues.collect_in_background(thread);
+            let (tick, busy) = queues.collect_in_background(thread);
             thread.session.gate.update(thread);
             log.sync(Some(tick), busy);
             busy

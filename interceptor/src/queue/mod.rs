@@ -3,7 +3,7 @@
 mod pending;
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -14,9 +14,9 @@ use opencl_sys::*;
 use self::pending::Pending;
 pub use self::pending::{Command, Effort};
 use crate::driver::{Driver, Handle};
-use crate::lock;
 use crate::thread::Thread;
 use crate::way::Way;
+use crate::{clock, lock};
 
 /// What the program asked for, of a queue on which we turned profiling on.
 #[derive(Clone)]
@@ -39,6 +39,8 @@ pub struct Queue {
     pub linked: AtomicBool,
     /// The address of the [`Thread`] that enqueued last.
     user: AtomicUsize,
+    /// The tick of the last wait that collected all, if there was one since the background thread looked.
+    waited: AtomicU64,
 }
 
 impl Queue {
@@ -101,6 +103,7 @@ impl Queues {
                 asked: None.into(),
                 linked: false.into(),
                 user: 0.into(),
+                waited: 0.into(),
             }))
         };
         let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
@@ -125,8 +128,9 @@ impl Queues {
 
     /// Collects what a wait of the program for this queue, or one event of it, may have covered.
     pub fn collect_after_wait(&self, thread: &Thread, queue: &Queue, event: Option<Handle>) {
-        let linked = queue.linked.load(Relaxed);
+        let (linked, tick) = (queue.linked.load(Relaxed), clock::tick());
         if queue.pending.collect(thread, Effort::Quick) {
+            queue.waited.store(tick, Relaxed);
             queue.linked.store(false, Relaxed);
         } else if let Some(event) = event {
             queue.pending.collect_event(thread, event);
@@ -151,19 +155,24 @@ impl Queues {
         }
     }
 
-    /// One round of the background thread. Says whether commands that it can collect are still running.
-    pub fn collect_in_background(&self, thread: &Thread) -> bool {
-        let (mut timed, mut running) = (Vec::new(), false);
+    /// One round of the background thread. Gives a tick by which all finished commands are collected, and
+    /// says whether any that it can collect are still running.
+    pub fn collect_in_background(&self, thread: &Thread) -> (u64, bool) {
+        let (mut timed, mut tick, mut running) = (Vec::new(), clock::tick(), false);
         for queue in self.snapshot(thread).filter(|queue| queue.pending.device().thread_safe) {
             let device = queue.pending.device();
             if !timed.contains(&device.serial) {
                 timed.push(device.serial);
                 device.read_timer(thread);
             }
-            running |= !queue.pending.collect(thread, Effort::Thorough);
+            match queue.waited.swap(0, Relaxed) {
+                // A program that waits often collects by itself. We would only contend for the driver's locks.
+                waited @ 1.. if !queue.pending.is_empty() => (tick, running) = (tick.min(waited), true),
+                _ => running |= !queue.pending.collect(thread, Effort::Thorough),
+            }
         }
         lock(&self.busy).retain(|queue| !queue.pending.retire_if_idle());
-        running
+        (tick, running)
     }
 
     /// Whether no queue has commands to collect.

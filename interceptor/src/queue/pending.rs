@@ -96,6 +96,10 @@ impl Pending {
         Pushed { first: !std::mem::replace(&mut list.listed, true), backlog }
     }
 
+    pub fn is_empty(&self) -> bool {
+        lock(&self.list).commands.is_empty()
+    }
+
     pub fn is_being_collected(&self) -> bool {
         self.collectors.load(Acquire) > 0
     }

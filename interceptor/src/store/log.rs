@@ -74,14 +74,40 @@ impl Stream {
     }
 }
 
+struct Flushed {
+    stream: Stream,
+    /// How far the stream is in frames of data.
+    position: u64,
+    /// Whether that covers all that it had at the last sync's moment.
+    current: bool,
+}
+
 #[derive(Default)]
 struct Progress {
-    /// Each stream, and the position up to which it is in frames of data.
-    streams: Vec<(Stream, u64)>,
+    streams: Vec<Flushed>,
     slabs_since_sync: u32,
+    /// A sync that is not written yet, since some records before it may still be in their slabs.
+    due: Option<Sync>,
     collected_tick: u64,
     /// How many syncs in a row had nothing to say.
     idle_syncs: u32,
+}
+
+impl Progress {
+    /// A sync of this moment. The streams must be flushed before it is written.
+    fn sync_now(&mut self) -> Sync {
+        let (tick, monotonic_ns) = clock::pair();
+        let mut oldest_call_tick = u64::MAX;
+        for Flushed { stream, current, .. } in &mut self.streams {
+            // A call is appended before it is closed, so with the flush after this none is missed.
+            if stream.slab[slab::CALL].load(Acquire) != 0 {
+                oldest_call_tick = oldest_call_tick.min(stream.slab[slab::CALL_TICK].load(Relaxed));
+            }
+            *current = false;
+        }
+        self.slabs_since_sync = 0;
+        Sync { tick, monotonic_ns, collected_tick: self.collected_tick, oldest_call_tick, quiet: 0 }
+    }
 }
 
 pub struct Log {
@@ -108,8 +134,8 @@ impl Log {
         }
         write(&file, frame::BEGIN, process, &fields.0, &[])?;
         let first = new_stream(&file, process, 0)?;
-        let progress =
-            Progress { streams: vec![(first, 0)], collected_tick: clock::tick(), ..Progress::default() };
+        let streams = vec![Flushed { stream: first, position: 0, current: true }];
+        let progress = Progress { streams, collected_tick: clock::tick(), ..Progress::default() };
         let log = Self { process, file, progress: progress.into(), stopped: false.into(), first };
         // Two syncs give the reader the rate of the ticks, however soon the process dies.
         (0..2).for_each(|_| log.sync(None, true));
@@ -121,7 +147,7 @@ impl Log {
         let mut progress = lock(&self.progress);
         let number = progress.streams.len();
         let added = self.attempt(|| new_stream(&self.file, self.process, number));
-        progress.streams.extend(added.map(|stream| (stream, 0)));
+        progress.streams.extend(added.map(|stream| Flushed { stream, position: 0, current: true }));
         added.unwrap_or_else(|| {
             let slab = Box::leak(Box::new([const { AtomicU64::new(0) }; slab::WORDS]));
             slab[slab::END].store(slab::WORDS as u64, Relaxed);
@@ -138,7 +164,8 @@ impl Log {
             let mut room = vec![0; slab::WORDS / 2];
             let packed = stream.packed(base, end, &mut room);
             let mut progress = lock(&self.progress);
-            let flushed = &mut progress.streams[stream.number].1;
+            let Flushed { position: flushed, current, .. } = &mut progress.streams[stream.number];
+            *current = true;
             let kept = self.attempt(|| {
                 match packed {
                     Some(packed) => self.write_records(frame::PACKED, stream, base, cast_slice(packed))?,
@@ -149,7 +176,7 @@ impl Log {
             let kept = kept.is_some();
             progress.slabs_since_sync += 1;
             if progress.slabs_since_sync >= SLABS_PER_SYNC {
-                self.attempt(|| self.write_sync(&mut progress, true));
+                self.attempt(|| self.write_earlier_sync(&mut progress));
             }
             kept
         };
@@ -222,26 +249,33 @@ impl Log {
         write(&self.file, kind, self.process, &[stream.number as u64, position], bytes).map(drop)
     }
 
-    fn write_sync(&self, progress: &mut Progress, mut busy: bool) -> io::Result<()> {
-        let (tick, monotonic_ns) = clock::pair();
-        let mut oldest_call_tick = u64::MAX;
-        busy |= std::mem::take(&mut progress.slabs_since_sync) > 0;
-        for (stream, flushed) in &mut progress.streams {
-            // A call is appended before it is closed, so in this order none is missed.
-            if stream.slab[slab::CALL].load(Acquire) != 0 {
-                oldest_call_tick = oldest_call_tick.min(stream.slab[slab::CALL_TICK].load(Relaxed));
-            }
-            busy |= self.flush(*stream, flushed)?;
+    /// Writes the sync that was due, and makes the next one due. Busy threads have emptied their slabs
+    /// since, so unlike a sync of this moment it seldom keeps them waiting for the lock.
+    fn write_earlier_sync(&self, progress: &mut Progress) -> io::Result<()> {
+        if let Some(sync) = progress.due {
+            self.flush_for_sync(progress)?;
+            write(&self.file, frame::SYNC, self.process, cast_slice(&[sync]), &[])?;
         }
-        busy |= oldest_call_tick != u64::MAX;
+        (progress.due, progress.idle_syncs) = (Some(progress.sync_now()), 0);
+        Ok(())
+    }
+
+    fn write_sync(&self, progress: &mut Progress, mut busy: bool) -> io::Result<()> {
+        busy |= progress.due.take().is_some() || progress.slabs_since_sync > 0;
+        let mut sync = progress.sync_now();
+        busy |= self.flush_for_sync(progress)? || sync.oldest_call_tick != u64::MAX;
         progress.idle_syncs = if busy { 0 } else { progress.idle_syncs.saturating_add(1) };
         if progress.idle_syncs > Self::QUIET_AFTER {
             return Ok(());
         }
-        let quiet = (progress.idle_syncs == Self::QUIET_AFTER).into();
-        let sync =
-            Sync { tick, monotonic_ns, collected_tick: progress.collected_tick, oldest_call_tick, quiet };
+        sync.quiet = (progress.idle_syncs == Self::QUIET_AFTER).into();
         write(&self.file, frame::SYNC, self.process, cast_slice(&[sync]), &[]).map(drop)
+    }
+
+    /// Writes what the last sync covers, and says whether there was anything.
+    fn flush_for_sync(&self, progress: &mut Progress) -> io::Result<bool> {
+        let mut behind = progress.streams.iter_mut().filter(|flushed| !flushed.current);
+        behind.try_fold(false, |any, flushed| Ok(any | self.flush(flushed.stream, &mut flushed.position)?))
     }
 
     /// Writes, unless an earlier write has failed. The slabs keep what they hold, and the reason.
