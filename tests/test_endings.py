@@ -35,6 +35,37 @@ def test_a_kill_on_each_runtime(clscope, runtime, wait):
     timeline.assert_causal(trace, waits=(WAITS[wait],))
 
 
+@pytest.mark.parametrize(
+    ("mode", "driver"), [("after_callback", runtimes.pocl), ("after_other_queue", runtimes.oclgrind)]
+)
+def test_what_the_program_saw_complete_is_not_taken_to_hang(clscope, mode, driver):
+    trace = clscope.record([program("dies"), mode, 0, 1], env=driver(), status=-6).trace
+    assert (len(trace.kernels), trace.info["unfinished"]) == (200, 0)
+
+
+def test_a_child_that_starts_late_and_outlives_the_program(clscope):
+    script = '(sleep 0.2; "$0" kernels 7) >/dev/null 2>&1 &'
+    assert len(clscope.record(["sh", "-c", script, program("queues")], env=runtimes.mock()).trace.kernels) == 7
+
+
+def test_a_daemon_is_not_waited_for_and_its_recording_is_kept(clscope):
+    recorded = clscope.record(["sh", "-c", "sleep 100 >/dev/null 2>&1 & echo $!"])
+    os.kill(int(recorded.stdout), signal.SIGKILL)
+    (recording,) = clscope.scratch.rglob("*.clrec")
+    assert f"still running; for their whole trace, run later: clscope reshape {recording}" in recorded.stderr
+
+
+def test_a_child_that_the_launcher_inherits_is_not_the_programs(clscope):
+    result = clscope.untraced(["sh", "-c", 'sleep 100 >/dev/null 2>&1 & exec "$0" record -- true', clscope.binary])
+    assert "still running" not in result.stderr
+
+
+def test_the_launcher_does_not_hold_the_programs_output_open(clscope):
+    command = [clscope.binary, "record", "--", "sh", "-c", "exec >&-; read line"]
+    with process.started(command, env=clscope.environment(None), cwd=clscope.folder) as launcher:
+        assert launcher.stdout.read() == "" and launcher.poll() is None
+
+
 def start_recording(clscope, *arguments, env=None):
     command = [clscope.binary, "record", "-o", "trace.json", "--", program("dies"), *arguments]
     return process.started(command, env=clscope.environment(env), cwd=clscope.folder)

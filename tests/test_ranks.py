@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import socket
 
 import pytest
@@ -114,3 +115,28 @@ def test_a_quiet_rank_still_tells_of_trouble(clscope):
     assert killed.stderr == "clscope: rank 1: commands unfinished: 2\n"
     failed = clscope.run("record", "-o", "absent/t.json", "--", "true", env=env, status=2)
     assert re.match(r"clscope: rank 1: .*absent/t.rank1.json", failed.stderr)
+
+
+def test_a_rank_whose_launcher_is_killed_leaves_the_way_to_its_trace(clscope, tmp_path):
+    script = '"$0" kernels 3; kill -9 $PPID'
+    clscope.run("record", "--", "sh", "-c", script, program("queues"), env=RANK_1_OF_2, status=-9)
+    advice, command = (tmp_path / "clscope.rank1.json.incomplete").read_text().splitlines()
+    assert socket.gethostname() in advice
+    clscope.run(*shlex.split(command)[1:])
+    assert len(Trace(tmp_path / "clscope.rank1.json").kernels) == 3
+
+
+def test_a_merge_tells_of_ranks_that_make_no_whole_job(clscope):
+    for name, rank in ("a", 0), ("a", 1), ("b", 1):
+        env = {"PMI_RANK": str(rank), "PMI_SIZE": "2", "PMIX_NAMESPACE": name}
+        clscope.run("record", "-o", f"{name}.json", "--", "true", env=env)
+
+    def faults(*names):
+        return clscope.run("reshape", *(f"{name}.json" for name in names), "-o", "m.json").stderr.splitlines()[1:]
+
+    assert faults("a.rank0", "a.rank1") == []
+    assert faults("a.rank0", "b.rank1") == ["clscope: a.rank0.json and b.rank1.json are from different jobs"]
+    assert faults("a.rank1", "a.rank1") == [
+        "clscope: a.rank1.json and a.rank1.json are both rank 1",
+        "clscope: only 1 of the job's 2 ranks are here; the first missing is 0",
+    ]

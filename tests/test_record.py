@@ -105,3 +105,10 @@ def test_only_the_user_can_touch_the_recording_and_the_interceptor(clscope):
     recording, interceptor = (int(mode, 8) for mode in clscope.record(["sh", "-c", script]).stdout.split())
     assert recording & 0o077 == 0
     assert interceptor & 0o022 == 0
+
+
+def test_a_report_does_not_replace_its_input(clscope):
+    path = clscope.record(["true"]).path
+    before = path.read_bytes()
+    assert "would replace" in clscope.run("report", path, "-o", path.name, status=2).stderr
+    assert path.read_bytes() == before

@@ -41,6 +41,11 @@ impl Files {
         self.used
     }
 
+    /// The name of the first file that is being written.
+    pub fn first_name(&self) -> Option<&str> {
+        self.drafts.first().map(|draft| draft.as_given.as_str())
+    }
+
     /// What deletes the unfinished files, for an end at which nothing is dropped.
     pub fn discarder(&self) -> impl FnOnce() + Send + use<> {
         let paths: Vec<_> = self.drafts.iter().map(|draft| draft.temporary.to_path_buf()).collect();

@@ -59,6 +59,13 @@ pub fn take_role(chosen: Option<&Selection>) -> Role {
     }
 }
 
+/// What tells this job from another, where the launcher says.
+pub fn job_name() -> Option<String> {
+    let variable = |name| std::env::var(name).ok();
+    variable("PMIX_NAMESPACE")
+        .or_else(|| Some(format!("{}.{}", variable("SLURM_JOB_ID")?, variable("SLURM_STEP_ID")?)))
+}
+
 /// The rank that this process's messages start with, if any.
 pub fn speaker() -> Option<u32> {
     SPEAKER.get().copied()
@@ -69,7 +76,7 @@ pub fn speaker() -> Option<u32> {
 pub struct Rank {
     pub number: u32,
     /// How many ranks the job has, if the launcher says.
-    size: Option<u32>,
+    pub size: Option<u32>,
 }
 
 impl Rank {

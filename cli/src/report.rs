@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clscope_core::{Entry, Pipeline, Result};
+use clscope_core::{Entry, Error, Pipeline, Result};
 
 /// Tell where the time went, why devices idled, and what to change
 #[derive(clap::Args)]
@@ -36,6 +36,12 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> Result<ExitCode> {
+        let real = |name: &String| std::fs::canonicalize(name).ok().filter(|path| path.is_file());
+        if let Some(output) = self.output.as_ref().and_then(real)
+            && let Some(input) = self.inputs.iter().find(|input| real(input).as_ref() == Some(&output))
+        {
+            return Err(Error::new("the report would replace this input; name another output").at(input));
+        }
         let format = match self {
             Self { json: true, .. } => "json",
             Self { csv: true, .. } => "csv",

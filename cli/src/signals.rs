@@ -100,7 +100,8 @@ impl Signals {
                 Ok(())
             });
             let launcher = libc::getpid();
-            if libc::fork() == 0 {
+            // A fork without a signal at its end, so that waiting for any child passes it over.
+            if libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0) == 0 {
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 libc::prctl(libc::PR_SET_NAME, c"signal-witness".as_ptr());
                 (0..3).for_each(|fd| _ = libc::close(fd));

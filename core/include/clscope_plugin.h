@@ -84,6 +84,8 @@ typedef uint64_t ClscopeNeeds;
 #define ClscopeKey_HASHES 43
 #define ClscopeKey_DEVICE_NAME 44
 #define ClscopeKey_NOT CAPTURED 45
+#define ClscopeKey_RANKS 46
+#define ClscopeKey_JOB 47
 
 #define ClscopeTag_INT 0
 

@@ -106,4 +106,8 @@ keys! {
     DEVICE_NAME = 44 "device_name";
     /// Range: the name of a period in which its process was not captured.
     NOT_CAPTURED = 45 "not captured";
+    /// Origin, number: how many ranks the job has.
+    RANKS = 46 "ranks";
+    /// Origin, text: the launcher's name for the job.
+    JOB = 47 "job";
 }

@@ -63,7 +63,7 @@ static PURPOSES: LazyLock<[Purpose; table::COUNT]> = LazyLock::new(|| {
     std::array::from_fn(|index| match (table::ROLES[index], table::ALL[index]) {
         ("", _) => Purpose::Call,
         ("enqueue" | "enqueue_marker" | "replay", _) => Purpose::Enqueue,
-        ("finish" | "wait" | "event_info" | "counted", _) => Purpose::Wait,
+        ("finish" | "wait" | "event_info" | "on_event" | "counted", _) => Purpose::Wait,
         (
             _,
             clFlush | clEnqueueBarrier | clEnqueueWaitForEvents | clCreateUserEvent | clSetUserEventStatus,

@@ -162,7 +162,8 @@ functions! {
         clEnqueueReleaseGLObjects(queue: cl_command_queue, num_objects: cl_uint, mem_objects: *const cl_mem, num_events: cl_uint, wait_list: *const cl_event, event: *mut cl_event) -> cl_int
             [event] => enqueue((queue, Category::OTHER, Array::new(num_events, wait_list)), |_| Work::default());
         clGetGLContextInfoKHR(properties: *const cl_context_properties, param_name: cl_gl_context_info, param_value_size: usize, param_value: *mut c_void, param_value_size_ret: *mut usize) -> cl_int;
-        clSetEventCallback(event: cl_event, command_exec_callback_type: cl_int, pfn_notify: OnEvent, user_data: *mut c_void) -> cl_int;
+        clSetEventCallback(event: cl_event, command_exec_callback_type: cl_int, pfn_notify: OnEvent, user_data: *mut c_void) -> cl_int
+            => on_event((event, command_exec_callback_type, pfn_notify, user_data));
         clCreateSubBuffer(buffer: cl_mem, flags: cl_mem_flags, buffer_create_type: cl_buffer_create_type, buffer_create_info: *const c_void; errcode_ret) -> cl_mem
             => described(|it, new| it.object(new));
         clSetMemObjectDestructorCallback(memobj: cl_mem, pfn_notify: OnObject, user_data: *mut c_void) -> cl_int;

@@ -32,6 +32,37 @@ static void by_exit(void) {
     _exit(first);
 }
 
+static void on_complete(cl_event event, cl_int status, void *told) {
+    OK(!event || status);
+    *(_Atomic bool *)told = true;
+}
+
+/* Learns of the end of 100 more kernels from a callback alone. */
+static void after_callback(void) {
+    work();
+    Lane lane = new_lane("tiny", 0, 0);
+    cl_event last;
+    _Atomic bool told = false;
+    for (int i = 1; i <= 100; i++) launch(lane, i == 100 ? &last : NULL);
+    OK(clSetEventCallback(last, CL_COMPLETE, on_complete, &told));
+    OK(clFlush(lane.queue));
+    while (!told) continue;
+    abort();
+}
+
+/* Waits for 100 more kernels through another queue, in the way of OpenCL 1.0. */
+static void after_other_queue(void) {
+    work();
+    Lane lane = new_lane("tiny", 0, 0), other = new_lane("tiny", 0, 0);
+    cl_event last;
+    for (int i = 1; i <= 99; i++) launch(lane, i == 99 ? &last : NULL);
+    OK(clFlush(lane.queue));
+    OK(clEnqueueWaitForEvents(other.queue, 1, &last));
+    launch(other, NULL);
+    OK(clFinish(other.queue));
+    abort();
+}
+
 static void *wait_for_ever(void *number) {
     Lane lane = new_lane("spin", 1, 0);
     cl_event event;
@@ -57,5 +88,6 @@ static void survives(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_MODE(MODE(by_signal), MODE(by_abort), MODE(by_exit), MODE(hangs), MODE(survives));
+    return RUN_MODE(MODE(by_signal), MODE(by_abort), MODE(by_exit), MODE(after_callback), MODE(after_other_queue),
+                    MODE(hangs), MODE(survives));
 }

@@ -15,7 +15,7 @@ use super::recording::{Marker, Recording, now_ns};
 use crate::ahead::Ahead;
 
 const POLL: Duration = Duration::from_millis(10);
-/// How long the trace waits for traced processes that outlive the program.
+/// How long the trace waits for processes that outlive the program.
 const GRACE_NS: u64 = 2_000_000_000;
 
 /// Follows `recording` until the program and its traced descendants have ended, and returns the notes for
@@ -64,23 +64,24 @@ impl Follower {
     /// Marks the processes that have ended, and sees whether the run is over.
     fn check(&mut self) -> Result {
         self.checked_ns = now_ns();
-        // Asked before the roster is, so that none of the program's own processes can begin unseen.
-        let end_ns = self.program.end_ns();
+        // Asked before the roster is, so that no process can begin unseen.
+        let (end_ns, has_descendants) = (self.program.end_ns(), self.program.has_descendants());
         let gone_ns = || self.program.end_ns().unwrap_or_else(now_ns);
-        self.gaps.survivors = self.marker.mark_gone(self.roster.running()?, gone_ns);
+        self.gaps.survivors = self.marker.mark_gone(self.roster.running()?, gone_ns) > 0 || has_descendants;
         let Some(end_ns) = end_ns else { return Ok(()) };
         if self.pace.take().is_some() {
             // Only a privileged user can take the priority back.
             let _ = [None, Some(getpid())].map(|thread| setpriority_process(thread, self.niceness));
         }
-        self.over = self.gaps.survivors == 0 || self.checked_ns > end_ns + GRACE_NS;
+        self.over =
+            !self.gaps.survivors || self.checked_ns > end_ns + GRACE_NS || self.program.take_interrupt();
         if self.over { self.reader.stop_growing() } else { Ok(()) }
     }
 }
 
 impl Source for Follower {
     fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
-        if self.program.interrupted() {
+        if self.over && self.program.take_interrupt() {
             return Err(Error::new("interrupted"));
         }
         let more = !self.pace.as_mut().is_none_or(Pace::allows) || self.reader.read(batch, cx)?;

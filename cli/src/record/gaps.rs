@@ -6,8 +6,8 @@ use clscope_core::{Batch, Kind, key};
 pub struct Gaps {
     lost: i64,
     unfinished: i64,
-    /// How many traced processes were still running at its end.
-    pub survivors: usize,
+    /// Whether any of the program's processes were still running at its end.
+    pub survivors: bool,
 }
 
 impl Gaps {

@@ -15,12 +15,14 @@ use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use clscope_core::{Entry, Error, Host, Locator, Pipeline, Registry, Result, Sink, Window};
+use tempfile::TempPath;
 
 pub use self::env::Env;
 use self::program::Program;
-use self::recording::Recording;
+use self::recording::{Recording, host_name, now_ns};
 use self::window::WindowFlags;
 use crate::files::Files;
 use crate::pipeline::PipelineFlags;
@@ -28,6 +30,8 @@ use crate::rank::{self, Role, Selection};
 use crate::{say, signals};
 
 const DEFAULT_OUTPUT: &str = "clscope.json";
+/// Once a rank exits with a failure, `mpirun` kills the others. This gives them time to write their traces.
+const FAILED_RANK_STAYS: Duration = Duration::from_secs(1);
 
 /// Run a program and write a trace of its OpenCL work
 #[derive(clap::Args)]
@@ -127,7 +131,9 @@ impl Launch {
         let window = files.window.take().unwrap_or(Window::ALL);
         command.envs(attach::environment(&recording.path, bus.needs(), &window)?);
 
-        // If we are killed, this line is how the user finds the recording.
+        // If we are killed, these are how the user finds the recording.
+        let pointer =
+            rank.and(files.first_name()).map(|name| self.leave_pointer(name, &recording)).transpose()?;
         if !quiet {
             say(format_args!("recording to {}", recording.path.display()));
         }
@@ -147,10 +153,10 @@ impl Launch {
                     announce(&written);
                     rank.map(|rank| rank.others(&written)).into_iter().for_each(say);
                 }
-                if gaps.survivors > 0 {
-                    say(format_args!("traced processes that are still running: {}", gaps.survivors));
+                drop(pointer);
+                if gaps.survivors {
                     say(format_args!(
-                        "for their whole trace, run later: {}",
+                        "processes that the program started are still running; for their whole trace, run later: {}",
                         self.finishing_command(&recording.keep())
                     ));
                 } else {
@@ -159,13 +165,29 @@ impl Launch {
             }
             Err(error) => {
                 say(error);
+                pointer.map(TempPath::keep);
                 let command = self.finishing_command(&recording.keep());
                 say(format_args!(
                     "no trace was written, but the recording is kept; to finish the job, run: {command}"
                 ));
             }
         }
-        Ok(signals::exit_like(program.wait()))
+        let (status, end_ns) = program.wait();
+        if rank.is_some() && !status.success() {
+            std::thread::sleep(FAILED_RANK_STAYS.saturating_sub(Duration::from_nanos(now_ns() - end_ns)));
+        }
+        Ok(signals::exit_like(status))
+    }
+
+    /// Puts a file beside the trace `name` that says how to get that, until the result is dropped.
+    fn leave_pointer(&self, name: &str, recording: &Recording) -> Result<TempPath> {
+        let (path, command) = (format!("{name}.incomplete"), self.finishing_command(&recording.path));
+        let text = format!(
+            "This rank's trace is not written yet. If its job is over, run on {}:\n{command}\n",
+            host_name()
+        );
+        std::fs::write(&path, text).map_err(|error| Error::from(error).at(&path))?;
+        Ok(TempPath::try_from_path(path)?)
     }
 
     fn cannot_run(&self, error: &io::Error) -> ExitCode {

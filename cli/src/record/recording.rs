@@ -13,7 +13,7 @@ use clscope_core::recording::format::frame;
 use rustix::time::{ClockId, clock_gettime};
 use tempfile::TempDir;
 
-use crate::rank::Rank;
+use crate::rank::{Rank, job_name};
 
 /// A recording in a private folder, which goes when this does unless it is kept.
 pub struct Recording {
@@ -25,6 +25,10 @@ pub struct Recording {
 pub struct Marker {
     file: File,
     gone: HashSet<u64>,
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// The time on `CLOCK_MONOTONIC`.
@@ -52,9 +56,11 @@ impl Recording {
             .number(key::MONOTONIC_NS, before_ns)
             .number(key::UNIX_NS, unix_ns)
             .number(key::ERROR_NS, after_ns - before_ns)
-            .text(key::HOST, &rustix::system::uname().nodename().to_string_lossy());
+            .text(key::HOST, &host_name());
         if let Some(rank) = rank {
             origin.number(key::RANK, rank.number.into());
+            rank.size.map(|size| origin.number(key::RANKS, size.into()));
+            job_name().map(|name| origin.text(key::JOB, &name));
         }
         append(&file, frame::START, 0, &origin.0)?;
         Ok(Self { path, folder })

@@ -6,7 +6,7 @@ use clscope_core::Entry;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Capturing a part")]
 pub struct WindowFlags {
-    /// Begin this long after the program starts, such as 30s
+    /// Begin this long after each process starts, such as 30s
     #[arg(long, value_name = "TIME")]
     delay: Option<String>,
     /// Capture for this long, such as 500ms

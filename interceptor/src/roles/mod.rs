@@ -1,5 +1,6 @@
 //! What hooks do beyond timing a call. The [table](crate::table) gives each function its role.
 
+mod callbacks;
 mod enqueue;
 mod extensions;
 mod memory;
@@ -7,6 +8,7 @@ mod objects;
 mod queues;
 mod waits;
 
+pub use callbacks::on_event;
 pub use enqueue::{Work, enqueue, enqueue_marker, replay};
 pub use extensions::extension;
 pub use memory::{Answer, Array, sources, text};

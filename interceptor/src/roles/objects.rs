@@ -1,6 +1,7 @@
 //! Calls that make or change objects which the trace has to know.
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_core::key;
 use clscope_core::recording::format::field::{self, Body};
@@ -145,6 +146,8 @@ impl Details<'_> {
     pub fn queue_waits(&mut self, queue: Handle, events: &[Handle]) {
         self.body.list(field::EVENTS, events.iter().map(|&event| event as u64));
         self.queue(queue);
+        let thread = self.call.thread;
+        thread.session.queues.find(thread, queue).inspect(|queue| queue.linked.store(true, Relaxed));
     }
 
     /// The call makes an event that belongs to no command.

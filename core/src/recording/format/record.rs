@@ -24,6 +24,8 @@ pub const OVERHEAD: u16 = 7;
 pub const NOTE: u16 = 8;
 /// `COMMAND` had ended with an `ERROR` when the record ends. This comes before its results.
 pub const FAILED: u16 = 9;
+/// A callback tells the program that its `EVENT` is complete.
+pub const SEEN: u16 = 10;
 /// The thread is about to make the call whose operation is `NUMBER`, perhaps of a `KERNEL`. The call gets
 /// the public fields as hidden ones.
 pub const ENTER: u16 = 16;

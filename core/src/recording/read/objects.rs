@@ -153,6 +153,10 @@ impl Objects {
                     .for_each(|&[key, stamps @ ..]| self.commands.collect(key, stamps, 0, times.1));
             }
             (record::FAILED, Some(key)) => self.commands.collect(key, [0; 4], facts.error, times.1),
+            (record::SEEN, _) => {
+                let command = facts.event.and_then(|handle| self.events.get(&handle)?.command);
+                self.commands.see(Vec::from_iter(command), times.1);
+            }
             (record::TIMER, _) => {
                 if let Some(device) = self.devices.get_mut(&facts.device) {
                     device.clock.timer_read(facts.number, times.0, times.1);

@@ -16,6 +16,10 @@ pub struct Origin {
     pub host: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<i64>,
+    #[serde(skip)]
+    pub ranks: Option<i64>,
+    #[serde(skip)]
+    pub job: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unix_ns: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,6 +56,8 @@ impl Origin {
             file: file.into(),
             host: first.fields.text(&event, key::HOST).map(String::from),
             rank: number(key::RANK),
+            ranks: number(key::RANKS),
+            job: first.fields.text(&event, key::JOB).map(String::from),
             unix_ns: number(key::UNIX_NS),
             error_ns: number(key::ERROR_NS),
             shift_ns: 0,

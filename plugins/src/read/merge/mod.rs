@@ -1,6 +1,7 @@
 //! Merges several sources into one timeline, always reading from the one that is furthest behind.
 
 mod align;
+mod job;
 mod rename;
 
 use std::collections::BTreeSet;
@@ -72,6 +73,7 @@ impl Merge {
             part.first = Some(first);
         }
         let shifts = align::align(&origins, batch, cx)?;
+        job::faults(&origins).iter().for_each(|fault| batch.note(fault));
         for (index, part) in self.parts.iter_mut().enumerate() {
             part.shift_ns = shifts[index];
             part.renamer = Renamer::new(&origins[index], index, origins.len());
