@@ -2,9 +2,9 @@
 
 use std::io::{self, IoSlice};
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, MutexGuard};
 
 use bytemuck::cast_slice;
 use clscope_core::key;
@@ -17,6 +17,8 @@ use crate::{clock, lock};
 
 /// A sync follows this many full slabs at most, which bounds what the reader must buffer.
 const SLABS_PER_SYNC: u32 = 24;
+/// How long a thread with a full slab tries for the lock before it sleeps: about 100 µs.
+const SPIN_TICKS: u64 = 250_000;
 
 type Slab = [AtomicU64; slab::WORDS];
 
@@ -163,7 +165,7 @@ impl Log {
             let (base, end) = (stream.slab[slab::BASE].load(Relaxed), stream.slab[slab::END].load(Relaxed));
             let mut room = vec![0; slab::WORDS / 2];
             let packed = stream.packed(base, end, &mut room);
-            let mut progress = lock(&self.progress);
+            let mut progress = self.lock_soon();
             let Flushed { position: flushed, current, .. } = &mut progress.streams[stream.number];
             *current = true;
             let kept = self.attempt(|| {
@@ -211,6 +213,18 @@ impl Log {
 
     /// Enough idle syncs for the reader to have released the last events.
     const QUIET_AFTER: u32 = 3;
+
+    /// Takes the lock. Its holder needs some microseconds, which is less than it takes to sleep and be woken.
+    fn lock_soon(&self) -> MutexGuard<'_, Progress> {
+        let start = clock::tick();
+        while clock::tick().wrapping_sub(start) < SPIN_TICKS {
+            if let Ok(progress) = self.progress.try_lock() {
+                return progress;
+            }
+            (0..16).for_each(|_| std::hint::spin_loop());
+        }
+        lock(&self.progress)
+    }
 
     /// Starts a slab again, once all of it is written, with a record that may be larger than it.
     fn restart(&self, stream: Stream, flushed: &mut u64, words: &[u64]) -> io::Result<()> {
