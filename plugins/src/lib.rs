@@ -12,6 +12,7 @@ pub mod label;
 mod layout;
 mod options;
 pub mod read;
+mod recent;
 #[doc(hidden)]
 pub mod report;
 mod transform;

@@ -1,3 +1,5 @@
+use clscope_core::TrackKind;
+
 use super::*;
 use crate::report::critical_path::CriticalPath;
 
@@ -113,6 +115,49 @@ fn a_ready_command_waits_its_turn_while_the_device_runs_another() {
         "name",
         &[(ENQUEUE, 2), ("waiting for a busy device", 198), ("b", 700)],
     );
+}
+
+#[test]
+fn the_path_follows_a_command_that_is_winding_down_when_the_next_one_starts() {
+    for end in [1500, 995] {
+        let mut run = Run::new();
+        let second = run.trace.queue("gpu", 3);
+        run.launch("big", 0, [1, 1000]).enqueue(Category::KERNEL, "small", second, 1, [990, end]);
+        run.enqueue(Category::KERNEL, "last", second, 2, [end, 2000]);
+        let path = run.table("critical_path", "name total_ns");
+        assert!(
+            path.iter().any(|row| row.starts_with("big 9")) && !path.concat().contains("waiting"),
+            "{path:?}"
+        );
+    }
+}
+
+/// Launches that are each waited for, on a device that is drawn as a process of its own.
+fn other_runtime(launch: &str, wait: &str, has_ids: bool) -> Run {
+    let mut run = Run::new();
+    let process = run.trace.track(TrackKind::PROCESS, TrackId::ROOT, "GPU 0", 0);
+    let device = run.trace.track(TrackKind::DEVICE, process, "GPU", 0);
+    let [stream, context] = [7, -1].map(|number| run.trace.track(TrackKind::QUEUE, device, "", number));
+    for round in 0..30 {
+        let (at, id) = (round * 1000, if has_ids { round as u64 + 1 } else { 0 });
+        run.call(launch, [at, at + 5]).last().id = id;
+        run.slice(Category::KERNEL, "k", stream, [at + 10, at + 900]).last().id = id;
+        run.call(wait, [at + 5, at + 920]).slice(Category::SYNC, "Context Sync", context, [at + 6, at + 919]);
+    }
+    run
+}
+
+#[test]
+fn cuda_hip_and_hsa_waits_lead_to_their_kernels() {
+    let cuda = other_runtime("cudaLaunchKernel", "cudaDeviceSynchronize", true);
+    let gaps =
+        [("host_waking", 29 * 20), ("host_code", 29 * 80), ("host_call", 29 * 5), ("launch_latency", 29 * 5)];
+    cuda.assert_times("idle", "cause", &gaps);
+    assert_eq!(cuda.table("advice", "rule count"), ["wait-after-launch 29"]);
+    let hip = other_runtime("hipLaunchKernel", "hipStreamSynchronize", false);
+    for run in [cuda, hip, other_runtime("hsa_signal_store_relaxed", "hsa_signal_wait_scacquire", false)] {
+        assert_eq!(run.table("critical_path", "name total_ns")[0], format!("k {}", 30 * 890 * US));
+    }
 }
 
 #[test]

@@ -27,7 +27,7 @@ impl Cause {
         (Self::HostBuild, "host_build", "not enqueued yet: the host built a program"),
         (Self::HostTransfer, "host_transfer", "not enqueued yet: in a blocking transfer"),
         (Self::HostWaking, "host_waking", "not enqueued yet: returning from a wait"),
-        (Self::HostCall, "host_call", "not enqueued yet: in other OpenCL calls"),
+        (Self::HostCall, "host_call", "not enqueued yet: in other API calls"),
         (Self::HostUnknown, "host_unknown", "not enqueued yet: the trace lacks the calls"),
         (Self::NotSubmitted, "not_submitted", "enqueued but not submitted"),
         (Self::OtherDevice, "other_device", "waiting for another device"),

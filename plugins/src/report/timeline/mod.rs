@@ -6,7 +6,6 @@
 mod causes;
 mod device;
 mod path;
-mod recent;
 mod step;
 mod sweep;
 mod thread;

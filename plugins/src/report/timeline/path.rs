@@ -48,7 +48,7 @@ struct Link {
     past: RefCell<Past>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Past {
     previous: Option<Rc<Link>>,
     /// The links that stood between this one and `previous`.
@@ -84,6 +84,14 @@ impl Path {
             let link = Link { part, round: Cell::new(0), ns: between(self.end_ns, until_ns), past };
             *self = Self { last: Some(Rc::new(link)), end_ns: until_ns };
         }
+    }
+
+    /// The chain up to `ns`, unless that is before its last link.
+    pub fn until(&self, ns: i64) -> Option<Self> {
+        let Some(last) = self.last.as_ref().filter(|_| ns < self.end_ns) else { return Some(self.clone()) };
+        let left = last.ns.checked_sub(between(ns, self.end_ns)).filter(|&left| left > 0)?;
+        let link = Link { part: last.part, round: Cell::new(0), ns: left, past: last.past.clone() };
+        Some(Self { last: Some(Rc::new(link)), end_ns: ns })
     }
 
     fn links(&self) -> impl Iterator<Item = Rc<Link>> + use<> {

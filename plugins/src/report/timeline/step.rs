@@ -67,11 +67,22 @@ impl Role {
             }
             _ if starts(&["clEnqueueMarker", "clEnqueueBarrier", "clEnqueueWait"]) => Self::Mark,
             _ if starts(&["clEnqueue"]) => Self::Move,
-            // The CUDA and HIP runtimes, in other tools' traces.
-            _ if starts(&["cu", "hip"]) && name.ends_with("Synchronize") => Self::Wait,
+            _ if !is_other_runtime(name) => Self::Other,
+            _ if name.contains("Synchronize") || starts(&["hsa_signal_wait", "hsa_amd_signal_wait"]) => {
+                Self::Wait
+            }
+            _ if name.contains("Launch") && name.contains("Kernel") || name.contains("GraphLaunch") => {
+                Self::Launch
+            }
+            _ if name.contains("Memcpy") || name.contains("Memset") => Self::Move,
             _ => Self::Other,
         }
     }
+}
+
+/// Whether this is a function of CUDA, HIP or HSA, in another tool's trace.
+pub fn is_other_runtime(name: &str) -> bool {
+    ["cu", "hip", "hsa_"].iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// A finished call, command or range.

@@ -11,6 +11,7 @@ use crate::report::timeline::{Cause, Part, Role, Step};
 impl Sweep {
     pub(super) fn enter_call(&mut self, call: &Step) {
         let origin = self.origin();
+        self.last_call = (call.process, call.name);
         let process = self.processes.entry(call.process).or_default();
         // A trace does not show threads being started and joined. A new thread continues from the call that
         // returned last, and so does one that was silent since before that call's thread began.
@@ -53,10 +54,12 @@ impl Sweep {
             let outcome = Outcome { path: thread.path.clone(), blocker, is_kernel: false, is_sync: true };
             self.outcomes.insert(id, Rc::new(outcome));
         } else if call.id != 0 && !call.failed {
-            let Step { source, name, start_ns, end_ns, blocking, .. } = *call;
+            let Step { source, process, name, start_ns, end_ns, blocking, .. } = *call;
             let (path, spent) = (thread.path.clone(), thread.ledger.spent);
-            self.tickets
-                .insert(call.id, Ticket { path, spent, thread: source, name, start_ns, end_ns, blocking });
+            self.tickets.insert(
+                call.id,
+                Ticket { path, spent, thread: source, process, name, start_ns, end_ns, blocking },
+            );
         }
     }
 

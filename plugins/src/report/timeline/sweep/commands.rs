@@ -2,14 +2,17 @@
 
 use std::rc::Rc;
 
-use clscope_core::{Category, Context, TrackFlags};
+use clscope_core::{Category, Context, TrackFlags, TrackId};
 
-use super::{Latest, Launch, Outcome, Process, Sweep};
+use super::{Latest, Launch, Outcome, Process, Sweep, Ticket};
+use crate::report::timeline::step::is_other_runtime;
 use crate::report::timeline::{Cause, Causes, Device, Part, Step};
 use crate::work::between;
 
 /// A command that is ready for this long while its device runs others is taken to wait for them.
 const CONTENTION_NS: u64 = 50_000;
+/// Its turn can come while one of them winds down, for up to its wait divided by this.
+const WINDING_DOWN: u64 = 4;
 /// Other tools round times, so that a command can seem to start this long before the previous one ends.
 const ROUNDING_NS: i64 = 1000;
 
@@ -19,17 +22,25 @@ impl Sweep {
         let is_sync = command.category == Category::SYNC;
         let origin = self.origin();
         let ticket = self.tickets.remove(command.id);
-        let process = self.processes.entry(command.process).or_default();
+        let host = self.host_of(command, ticket.as_ref(), cx);
+        let is_apart = host != command.process;
+        let process = self.processes.entry(host).or_default();
         let track = cx.track(command.source);
         let queue = self.queues.entry(command.source).or_insert_with(|| {
             process.queues.insert(track.number as u64, command.source);
             Latest::default()
         });
         let mut device = (!is_sync).then(|| {
-            self.devices.entry(command.device).or_insert_with(|| {
+            let (device, latest) = self
+                .devices
+                .entry(command.device)
+                .or_insert_with(|| (Device::new(start_ns), Latest::default()));
+            let index = process.devices.iter().position(|&it| it == command.device).unwrap_or_else(|| {
+                process.devices.push(command.device);
                 process.idle_from.push(start_ns);
-                (Device::new(start_ns), process.idle_from.len() - 1, Latest::default())
-            })
+                process.devices.len() - 1
+            });
+            (device, index, latest)
         });
 
         let in_order = !track.flags.contains(TrackFlags::OUT_OF_ORDER);
@@ -41,19 +52,23 @@ impl Sweep {
         let needed = needed.filter(|it| it.path.end_ns <= end_ns);
         let blocker =
             needed.clone().map(|it| it.blocker).max_by_key(|it| it.0).unwrap_or((i64::MIN, Cause::Launch));
-        let mut awaited = needed.max_by_key(|it| it.path.end_ns);
+        let mut awaited = needed.map(|it| &it.path).max_by_key(|path| path.end_ns).cloned();
 
         let called_ns = ticket.as_ref().map(|ticket| ticket.start_ns);
         let queued_ns = command.queued_ns.max(called_ns).map(|ns| ns.min(start_ns));
-        let mut ready_ns = queued_ns.max(awaited.map(|it| it.path.end_ns));
-        if let Some(rival) = device.as_ref().and_then(|device| device.2.ended_by(start_ns))
-            && between(ready_ns.unwrap_or(i64::MIN), rival.path.end_ns) > CONTENTION_NS
-        {
-            (awaited, ready_ns) = (Some(rival), Some(rival.path.end_ns));
+        let mut ready_ns = queued_ns.max(awaited.as_ref().map(|path| path.end_ns));
+        let overlap_ns = between(ready_ns.unwrap_or(start_ns), start_ns) / WINDING_DOWN;
+        let rival = (device.iter().flat_map(|device| device.2.iter()).map(|it| &it.path))
+            .filter(|rival| between(start_ns, rival.end_ns) <= overlap_ns)
+            .filter(|rival| between(ready_ns.unwrap_or(i64::MIN), rival.end_ns.min(start_ns)) > CONTENTION_NS)
+            .filter_map(|rival| Some((rival.end_ns.abs_diff(start_ns), rival.until(start_ns)?)))
+            .min_by_key(|rival| rival.0);
+        if let Some((_, rival)) = rival {
+            (ready_ns, awaited) = (Some(rival.end_ns), Some(rival));
         }
 
         let mut path = match (awaited, &ticket) {
-            (Some(awaited), _) if Some(awaited.path.end_ns) >= queued_ns => awaited.path.clone(),
+            (Some(awaited), _) if Some(awaited.end_ns) >= queued_ns => awaited,
             (_, Some(ticket)) => {
                 let mut path = ticket.path.clone();
                 let handed_ns = if ticket.blocking { queued_ns.unwrap_or(start_ns) } else { start_ns };
@@ -62,7 +77,10 @@ impl Sweep {
             }
             (_, None) => {
                 let host_ns = queued_ns.unwrap_or(start_ns);
-                let mut path = process.commands.ended_by(host_ns).map_or(origin, |it| it.path.clone());
+                // A trace without ids does not tell which call it was, so the latest one stands in.
+                let caller = process.neighbours[1].filter(|_| is_apart).and_then(|it| self.threads.get(&it));
+                let earlier = process.commands.ended_by(host_ns).map(|it| &it.path);
+                let mut path = caller.map(|it| &it.path).or(earlier).map_or(origin, Clone::clone);
                 path.extend(Part::NotCaptured, host_ns);
                 path
             }
@@ -110,10 +128,23 @@ impl Sweep {
             latest.push(&outcome);
         }
         queue.push(&outcome);
-        process.commands.push(&outcome);
+        // Kineto's markers only mirror the host's waits.
+        if !(is_apart && is_sync) {
+            process.commands.push(&outcome);
+        }
         Self::consider(&mut self.longest, &outcome.path, command.process);
         self.outcomes.insert(command.id, outcome);
         launch
+    }
+
+    /// The process that enqueued a command.
+    fn host_of(&mut self, command: &Step, ticket: Option<&Ticket>, cx: &Context) -> TrackId {
+        let own = self.processes.entry(command.process).or_default();
+        let (caller, function) = self.last_call;
+        own.host = ticket.map(|ticket| ticket.process).or(own.host).or_else(|| {
+            (own.neighbours[0].is_none() && is_other_runtime(cx.name(function))).then_some(caller)
+        });
+        own.host.unwrap_or(command.process)
     }
 }
 

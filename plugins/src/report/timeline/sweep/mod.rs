@@ -9,9 +9,9 @@ use std::rc::Rc;
 use clscope_core::{Category, Context, Name, TrackId};
 use foldhash::HashMap;
 
-use super::recent::Recent;
 use super::thread::Thread;
 use super::{Cause, Causes, Device, Part, Path, Role, Step};
+use crate::recent::Recent;
 
 /// The least number of steps between two foldings of the paths.
 const FOLD_AFTER: usize = 8192;
@@ -41,6 +41,7 @@ struct Ticket {
     path: Path,
     spent: Causes,
     thread: TrackId,
+    process: TrackId,
     name: Name,
     start_ns: i64,
     end_ns: i64,
@@ -53,11 +54,11 @@ struct Latest(Option<Rc<Outcome>>, Option<Rc<Outcome>>);
 
 impl Latest {
     fn ended_by(&self, ns: i64) -> Option<&Rc<Outcome>> {
-        [&self.0, &self.1]
-            .into_iter()
-            .flatten()
-            .filter(|it| it.path.end_ns <= ns)
-            .max_by_key(|it| it.path.end_ns)
+        self.iter().filter(|it| it.path.end_ns <= ns).max_by_key(|it| it.path.end_ns)
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Rc<Outcome>> {
+        [&self.0, &self.1].into_iter().flatten()
     }
 
     fn push(&mut self, outcome: &Rc<Outcome>) {
@@ -74,7 +75,10 @@ impl Latest {
 
 #[derive(Default)]
 struct Process {
-    /// Until when each of its devices is known to be busy.
+    /// The process whose calls its commands come from. Kineto and rocprof draw a device as a process.
+    host: Option<TrackId>,
+    /// The devices that it uses, and until when each is known to be busy.
+    devices: Vec<TrackId>,
     idle_from: Vec<i64>,
     commands: Latest,
     queues: HashMap<u64, TrackId>,
@@ -106,13 +110,14 @@ impl Process {
 pub struct Sweep {
     /// Whether paths keep every link, and so grow with the trace.
     pub keeps_links: bool,
-    /// Each device, with its index in its process.
-    devices: HashMap<TrackId, (Device, usize, Latest)>,
+    devices: HashMap<TrackId, (Device, Latest)>,
     processes: HashMap<TrackId, Process>,
     threads: HashMap<TrackId, Thread>,
     queues: HashMap<TrackId, Latest>,
     /// The calls that have not returned, by their end.
     calls: BTreeMap<(i64, u64), Step>,
+    /// The process and the name of the call that began last.
+    last_call: (TrackId, Name),
     tickets: Recent<Ticket, 65_536>,
     outcomes: Recent<Rc<Outcome>, 4096>,
     /// The path of whatever ends last.
