@@ -8,11 +8,38 @@ use foldhash::HashMap;
 
 use super::events::Encoder;
 use super::proto::{event, legacy};
+use crate::recent::Recent;
 
 /// A flow's visit to a slice.
 pub(super) struct Step {
     pub(super) flow: u64,
     pub(super) last: bool,
+}
+
+/// Tells apart flows that use one id in turn. Perfetto would join them in a slice that ends one and starts the next.
+#[derive(Default)]
+pub(super) struct Flows {
+    /// By hash: the id of the flow that started last, and whether it has ended.
+    latest: Recent<(u64, bool), 65_536>,
+    /// How many steps came after the end of that flow, and so get no arrow.
+    pub(super) late: u64,
+}
+
+impl Flows {
+    fn step(&mut self, hash: u64, first: bool, last: bool) -> Step {
+        let flow = match self.latest.get(hash) {
+            Some(&(id, _)) if first => id.wrapping_add(1),
+            Some(&(id, has_ended)) => {
+                self.late += u64::from(has_ended);
+                id
+            }
+            None if first => hash,
+            // In an unsorted trace, its start may be yet to come.
+            None => return Step { flow: hash, last },
+        };
+        self.latest.insert(hash, (flow, last));
+        Step { flow, last }
+    }
 }
 
 /// The steps of a window's slices, by index, and how many steps found no slice.
@@ -25,7 +52,12 @@ pub(super) struct Bindings {
 impl Bindings {
     /// Binds steps as viewers do: to the innermost slice around them, and an end without `bp` to the next
     /// slice. `order` lists the window's events by start, and longer ones first.
-    pub(super) fn new(window: &Batch, order: impl Iterator<Item = u32>, cx: &Context) -> Self {
+    pub(super) fn new(
+        window: &Batch,
+        order: impl Iterator<Item = u32>,
+        flows: &mut Flows,
+        cx: &Context,
+    ) -> Self {
         let mut all = Self::default();
         // For each thread or queue: the slices that have begun, and the steps that wait for the next one.
         let mut sources: HashMap<TrackId, (Vec<u32>, Vec<Step>)> = HashMap::default();
@@ -37,16 +69,18 @@ impl Bindings {
             if event.is_slice() {
                 open.push(index);
                 if members.get("bind_id").is_some() {
-                    let last = members.get("flow_out").is_none_or(|leaves| leaves == "false");
-                    waiting.push(Step { flow: members.hash("", &["bind_id"]), last });
+                    let [arrives, leaves] = ["flow_in", "flow_out"]
+                        .map(|name| members.get(name).is_some_and(|flag| flag != "false"));
+                    waiting.push(flows.step(members.hash("", &["bind_id"]), leaves && !arrives, !leaves));
                 }
                 if !waiting.is_empty() {
                     all.steps.entry(index).or_default().append(waiting);
                 }
             } else if event.kind == Kind::FLOW {
-                let last = members.get("ph").is_some_and(|phase| phase == "f");
-                let step =
-                    Step { flow: members.hash(cx.name(event.name), &["name", "cat", "id", "id2"]), last };
+                let phase = members.get("ph").unwrap_or_default();
+                let hash = members.hash(cx.name(event.name), &["name", "cat", "id", "id2"]);
+                let last = phase == "f";
+                let step = flows.step(hash, phase == "s", last);
                 let around = open.last().copied();
                 let starts_here =
                     around.is_some_and(|at| window.events[at as usize].start_ns == event.start_ns);

@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 use self::chunks::Chunks;
 use self::events::Encoder;
-use self::foreign::Bindings;
+use self::foreign::{Bindings, Flows};
 use self::proto::{bundle, packet};
 use super::args::Keys;
 use super::facts::Facts;
@@ -41,6 +41,7 @@ struct PerfettoWriter {
     chunks: Chunks,
     window: Window,
     lanes: Lanes,
+    flows: Flows,
     encoder: Encoder,
     facts: Facts,
     left_out: LeftOut,
@@ -65,9 +66,9 @@ impl Definition for PerfettoWriter {
     fn new(options: Options, host: &mut dyn Host) -> Result<Self> {
         let mut encoder = Encoder::default();
         encoder.out.packet(|out| out.number(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
-        let (window, lanes, facts, left_out) = Default::default();
+        let (window, lanes, flows, facts, left_out) = Default::default();
         let chunks = Chunks::new(host.open(Sink::File(&options.output))?);
-        Ok(Self { chunks, window, lanes, encoder, facts, left_out })
+        Ok(Self { chunks, window, lanes, flows, encoder, facts, left_out })
     }
 }
 
@@ -92,6 +93,7 @@ impl Plugin for PerfettoWriter {
         let reasons = [
             (early, "event", "before time 0"),
             (steps, "flow step", "with no slice nearby"),
+            (self.flows.late, "flow step", "after the end of the last flow with that id"),
             (others, "event", "of kinds that only JSON can hold"),
         ];
         for (count, noun, why) in reasons.into_iter().filter(|(count, ..)| *count > 0) {
@@ -134,7 +136,7 @@ impl PerfettoWriter {
             event.kind == Kind::FLOW || fields.iter_at(event, Place::Outer).any(|(key, _)| key == bind_id)
         };
         let bindings = if events.iter().any(has_flow) {
-            Bindings::new(&window, order.iter().copied(), cx)
+            Bindings::new(&window, order.iter().copied(), &mut self.flows, cx)
         } else {
             Bindings::default()
         };
