@@ -41,6 +41,11 @@ pub(crate) fn short_label(cx: &Context, id: TrackId) -> String {
     }
 }
 
+/// A command's name without what the Intercept Layer adds to it when it shows stages.
+pub(crate) fn plain_name(name: &str) -> &str {
+    name.strip_suffix(" (Execution)").unwrap_or(name)
+}
+
 fn titled(title: String, name: &str) -> String {
     if name.is_empty() { title } else { format!("{title}: {name}") }
 }

@@ -12,9 +12,13 @@ pub struct Work {
 }
 
 impl Work {
-    /// The work of a finished slice. The driver's own duration counts, unless it was unusable.
+    /// The work of a finished slice; a failed command did none. The driver's own duration counts, unless it
+    /// was unusable.
     pub fn of(slice: &Event, fields: &Fields) -> Option<Self> {
-        if !slice.is_slice() || slice.flags.intersects(Flags::UNFINISHED | Flags::WAITING) {
+        if !slice.is_slice()
+            || slice.flags.intersects(Flags::UNFINISHED | Flags::WAITING)
+            || has_failed(slice)
+        {
             return None;
         }
         let number = |key| fields.get(slice, key)?.as_u64();
@@ -39,6 +43,11 @@ impl Work {
         grow(&mut self.count, other.count);
         grow(&mut self.ns, other.ns);
     }
+}
+
+/// Whether this is a command that ended with an error.
+pub fn has_failed(event: &Event) -> bool {
+    event.error != 0 && event.is_command()
 }
 
 /// Adds to a total that stops at its greatest value, which only a damaged trace reaches.

@@ -3,7 +3,7 @@
 use clscope_core::{Batch, Category, Context, Event, Fields, Flags, Kind, key};
 
 use super::advice::Advice;
-use super::labels::{Labels, process_of};
+use super::labels::{Labels, PlainNames, process_of};
 use super::ranges::Ranges;
 use super::ranks::Ranks;
 use super::render::Document;
@@ -11,10 +11,11 @@ use super::table::{PER_DEVICE, Section, Table, row};
 use super::timeline::{Cause, Order, Path, Role, Sweep};
 use super::totals::Totals;
 use crate::units::{counted, share};
-use crate::work::{Work, between, grow, sum};
+use crate::work::{Work, between, grow, has_failed, sum};
 
 #[derive(Default)]
 pub struct Analysis {
+    names: PlainNames,
     totals: Totals,
     order: Order,
     sweep: Sweep,
@@ -22,6 +23,7 @@ pub struct Analysis {
     advice: Advice,
     /// How many enqueue calls succeeded.
     enqueues: u64,
+    failed: u64,
     unfinished: u64,
     lost: u64,
 }
@@ -47,6 +49,12 @@ impl Analysis {
     }
 
     fn add_slice(&mut self, slice: &Event, fields: &Fields, cx: &mut Context) {
+        let slice = &self.names.given(slice, cx);
+        self.totals.add_error(slice);
+        if has_failed(slice) {
+            self.failed += 1;
+            return;
+        }
         let Some(work) = Work::of(slice, fields) else {
             self.unfinished += u64::from(slice.is_command() && !slice.flags.contains(Flags::WAITING));
             return;
@@ -114,12 +122,14 @@ impl Analysis {
             ("calls", "calls"),
             ("commands", "commands"),
             ("estimated", ""),
+            ("failed", ""),
             ("unfinished", ""),
             ("lost", ""),
             ("imbalance", "imbalance"),
             ("straggler", "straggler"),
         ];
-        let counts = row![wall_ns, calls, self.commands(), self.estimated(), self.unfinished, self.lost];
+        let counts =
+            row![wall_ns, calls, self.commands(), self.estimated(), self.failed, self.unfinished, self.lost];
         Table::new(&[&columns], [[counts, row![ranks.imbalance(), ranks.straggler()]].concat()])
     }
 
@@ -164,9 +174,10 @@ impl Analysis {
     }
 
     fn notes(&self) -> Vec<String> {
-        let untimed = self.enqueues.saturating_sub(sum([self.commands(), self.unfinished]));
+        let untimed = self.enqueues.saturating_sub(sum([self.commands(), self.failed, self.unfinished]));
         let remarks = [
             (self.estimated(), "command", "had unusable driver timestamps; their estimated times count here"),
+            (self.failed, "command", "failed; the totals leave them out"),
             (self.unfinished, "command", "never finished; the totals leave them out"),
             (self.lost, "record", "lost: the totals are too low"),
             (

@@ -1,10 +1,12 @@
 //! Where a slice ran, and names that tell devices and processes apart.
 
-use clscope_core::{Context, Event, TrackId, TrackKind};
+use clscope_core::{Context, Event, Name, TrackId, TrackKind};
 use foldhash::HashMap;
 use serde_json::Value;
 
 use super::table::row;
+use crate::by_id::ById;
+use crate::label::plain_name;
 
 /// The device that ran a command, wherever the command is drawn.
 pub fn device_of(command: &Event, cx: &Context) -> TrackId {
@@ -14,6 +16,22 @@ pub fn device_of(command: &Event, cx: &Context) -> TrackId {
 /// The process that holds a track; the root if there is none.
 pub fn process_of(track: TrackId, cx: &Context) -> TrackId {
     cx.enclosing(track, TrackKind::PROCESS).unwrap_or_default()
+}
+
+/// The [`plain_name`] of each name seen so far.
+#[derive(Default)]
+pub struct PlainNames(ById<Option<Name>>);
+
+impl PlainNames {
+    /// The event with the name under which it is counted.
+    pub fn given(&mut self, event: &Event, cx: &mut Context) -> Event {
+        let mut event = *event;
+        if event.is_command() && (event.name.0 as usize) < cx.name_count() {
+            let plain = || cx.intern(&String::from(plain_name(cx.name(event.name))));
+            event.name = *self.0.at(event.name.0).get_or_insert_with(plain);
+        }
+        event
+    }
 }
 
 /// The names of the devices that ran something, and of their processes. Namesakes get their numbers.

@@ -6,12 +6,13 @@ use std::io::Write;
 
 use clscope_core::{
     Batch, Category, Context, Definition, Event, Fields, Flags, Host, Kind, Name, NoOptions, Plugin, Result,
-    Sink, TrackId, key, register,
+    Sink, TrackFlags, TrackId, Value, key, register,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::labels::PlainNames;
 use crate::units::{counted, printable, share, time};
-use crate::work::{Work, grow, sum};
+use crate::work::{Work, grow, has_failed, sum};
 
 /// How many kernels a line names.
 const NAMED: usize = 3;
@@ -23,14 +24,15 @@ struct Summary {
 
 #[derive(Default)]
 struct Seen {
+    names: PlainNames,
     calls: u64,
     failed_calls: u64,
     commands: u64,
     failed_commands: u64,
     estimated: u64,
     kernels: HashMap<Name, Work>,
-    /// Each queue's first unfinished command.
-    stuck: HashMap<TrackId, Event>,
+    /// Each queue's unfinished commands, with their wait lists.
+    stuck: HashMap<TrackId, Vec<(Event, Vec<u64>)>>,
     unfinished_slices: u64,
     unfinished_tally: u64,
     lost: u64,
@@ -51,8 +53,11 @@ impl Definition for Summary {
 }
 
 impl Plugin for Summary {
-    fn process(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
-        batch.events.iter().for_each(|event| self.seen.add(event, &batch.fields));
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        for event in &batch.events {
+            let event = self.seen.names.given(event, cx);
+            self.seen.add(&event, &batch.fields);
+        }
         Ok(())
     }
 
@@ -91,15 +96,17 @@ impl Seen {
             self.failed_calls += u64::from(slice.error != 0);
         } else if slice.is_command() && count > 0 {
             grow(&mut self.commands, count);
+            if has_failed(slice) {
+                self.failed_commands += 1;
+                return;
+            }
             let Some(work) = work else {
                 self.unfinished_slices += 1;
-                let first = self.stuck.entry(slice.source).or_insert(*slice);
-                if slice.start_ns < first.start_ns {
-                    *first = *slice;
-                }
+                let waits_for =
+                    fields.get(slice, key::WAITS_FOR).and_then(Value::as_list).unwrap_or_default();
+                self.stuck.entry(slice.source).or_default().push((*slice, waits_for.into()));
                 return;
             };
-            self.failed_commands += u64::from(slice.error != 0);
             self.estimated += u64::from(slice.flags.contains(Flags::ESTIMATED));
             if slice.category == Category::KERNEL {
                 self.kernels.entry(slice.name).or_default().add(work);
@@ -149,7 +156,17 @@ impl Seen {
     }
 
     fn unfinished(&self, cx: &Context) -> String {
-        let names: BTreeSet<_> = self.stuck.values().map(|command| cx.name(command.name)).collect();
+        let ids: HashSet<_> = self.stuck.values().flatten().map(|(command, _)| command.id).collect();
+        let is_free = |(_, waits_for): &&(Event, Vec<u64>)| !waits_for.iter().any(|id| ids.contains(id));
+        let next = self.stuck.iter().filter_map(|(&queue, commands)| {
+            let in_order = !cx.track(queue).flags.contains(TrackFlags::OUT_OF_ORDER);
+            commands
+                .iter()
+                .filter(|it| in_order || is_free(it))
+                .min_by_key(|it| it.0.start_ns)
+                .filter(is_free)
+        });
+        let names: BTreeSet<_> = next.map(|(command, _)| cx.name(command.name)).collect();
         let more = if names.len() > NAMED { ", …" } else { "" };
         match Vec::from_iter(names.into_iter().take(NAMED)).join(", ") {
             names if names.is_empty() => "unfinished".into(),
@@ -160,8 +177,8 @@ impl Seen {
 
 #[cfg(test)]
 mod tests {
+    use clscope_core::Needs;
     use clscope_core::testing::Trace;
-    use clscope_core::{Needs, Value};
 
     use super::*;
 
@@ -197,6 +214,27 @@ clscope: 7 records lost: the trace is incomplete
 clscope: device clock: fitted, aligned to within 1.50 µs
 ";
         assert_eq!(summary(&trace), expected);
+    }
+
+    #[test]
+    fn a_failed_command_is_neither_a_run_nor_an_estimate() {
+        let mut trace = Trace::default();
+        let queue = trace.queue("gpu", 1);
+        let command = trace.slice(Category::KERNEL, "k", queue, 0, 0);
+        (command.error, command.flags) = (-5, Flags::ESTIMATED);
+        assert_eq!(summary(&trace), "clscope: 0 calls, 1 command\nclscope: 1 command failed\n");
+    }
+
+    #[test]
+    fn a_command_that_waits_for_an_unfinished_one_is_not_next() {
+        let mut trace = Trace::default();
+        for (id, queue, name, waits_for) in [(1, 1, "slow", 9), (2, 2, "k", 1), (3, 2, "behind", 9)] {
+            let queue = trace.queue("gpu", queue);
+            let command = trace.slice(Category::KERNEL, name, queue, id, 9);
+            (command.id, command.flags) = (id as u64, Flags::UNFINISHED);
+            trace.field(key::WAITS_FOR, Value::List(&[waits_for]));
+        }
+        assert!(summary(&trace).ends_with("3 commands unfinished; running or next to run: slow\n"));
     }
 
     #[test]

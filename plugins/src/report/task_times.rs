@@ -10,8 +10,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::labels::{device_of, process_of};
+use crate::label::plain_name;
 use crate::units::counted;
-use crate::work::Work;
+use crate::work::{Work, has_failed};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Options {
@@ -71,8 +72,8 @@ impl TaskTimes {
         let absolute = |ns: i64| ns.saturating_add(self.origin_ns);
         let device = cx.track(device_of(kernel, cx));
         Some(Task {
-            execution_ns: Work::of(kernel, fields)?.ns,
-            kernel: cx.name(kernel.name),
+            execution_ns: if has_failed(kernel) { 0 } else { Work::of(kernel, fields)?.ns },
+            kernel: plain_name(cx.name(kernel.name)),
             device: cx.name(device.name),
             device_number: device.number,
             queue: cx.track(kernel.source).number,

@@ -102,12 +102,10 @@ pub fn program_of(slice: &Event, fields: &Fields) -> Option<u64> {
 impl Totals {
     pub fn add_call(&mut self, call: &Event, work: Work) {
         self.calls.entry(call.name).or_default().add(work);
-        self.add_error(call);
     }
 
     /// Returns the command's index in [`commands`](Self::commands).
     pub fn add_command(&mut self, command: &Event, work: Work, fields: &Fields, cx: &mut Context) -> usize {
-        self.add_error(command);
         let device = device_of(command, cx);
         if command.category == Category::TRANSFER {
             let direction = cx.intern(fields.text(command, key::DIRECTION).unwrap_or("unknown"));
@@ -134,7 +132,7 @@ impl Totals {
         index
     }
 
-    fn add_error(&mut self, slice: &Event) {
+    pub fn add_error(&mut self, slice: &Event) {
         if slice.error != 0 {
             *self.errors.entry((slice.name, slice.category, slice.error)).or_default() += 1;
         }

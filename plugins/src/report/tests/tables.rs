@@ -16,6 +16,18 @@ fn kernels_count_the_drivers_duration_unless_it_is_estimated() {
 }
 
 #[test]
+fn a_failed_command_is_an_error_and_no_run() {
+    let mut run = Run::new();
+    let failed = run.launch("k", 0, [2, 12]).launch("k", 1, [20, 20]).last();
+    (failed.error, failed.flags) = (-5, Flags::ESTIMATED);
+    assert_eq!(run.table("kernels", "count min_ns mean_ns estimated"), ["1 10000 10000 0"]);
+    assert_eq!(run.table("errors", "name code count"), ["k -5 1"]);
+    assert_eq!(run.report()["notes"], Json::from(["1 command failed; the totals leave them out"]));
+    let feed = run.trace.through::<TaskTimes>("output = 'feed'").unwrap().files.text("feed");
+    assert!(feed.contains(r#""error":-5"#), "{feed}");
+}
+
+#[test]
 fn namesakes_stay_apart() {
     let mut run = Run::new();
     let process = run.trace.cx.track(MAIN).parent;

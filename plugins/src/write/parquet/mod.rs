@@ -236,6 +236,14 @@ mod tests {
     }
 
     #[test]
+    fn a_failed_command_is_no_run() {
+        let mut trace = Trace::default();
+        let queue = trace.queue("gpu", 1);
+        trace.slice(Category::KERNEL, "add", queue, 1, 2).error = -5;
+        assert!(rows(&trace)[0].ends_with("end_ns=2 error=-5"));
+    }
+
+    #[test]
     fn a_merged_trace_keeps_its_ranks() {
         let mut trace = Trace::default();
         let process = trace.track(TrackKind::PROCESS, TrackId::ROOT, "a (b) (rank 12 on node1)", 1);
