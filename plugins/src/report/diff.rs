@@ -7,19 +7,23 @@ use foldhash::HashMap;
 use serde_json::json;
 
 use super::distribution::Distribution;
-use super::labels::device_of;
+use super::labels::{PlainNames, device_of};
 use super::render::grid;
 use super::table::{Table, row};
 use super::totals::{WorkSizes, program_of};
 use crate::units::{counted, printable};
-use crate::work::{Work, sum};
+use crate::work::{Work, has_failed, sum};
 
 /// Runs of one program differ by this fraction as a whole, however steady each is in itself.
 const DRIFT: f64 = 0.05;
 /// One run of a kernel can be off by this fraction by chance. More runs shrink it.
 const CHANCE: f64 = 0.5;
-/// Drivers' timers and scheduling move any kernel by this much.
-const JITTER_NS: f64 = 2000.0;
+/// A tick of a coarse driver's timer, which no number of runs averages out.
+const TICK_NS: f64 = 1024.0;
+/// Scheduling moves one run of any kernel by this much. More runs shrink it.
+const JITTER_NS: f64 = 1000.0;
+/// A busy neighbour slows most runs of a kernel by less than this factor.
+const NEIGHBOUR: f64 = 4.0;
 
 #[derive(Default)]
 struct Kernel {
@@ -34,16 +38,20 @@ type Programs = BTreeMap<Option<u64>, Kernel>;
 
 /// The durations of a run's kernels.
 pub struct Timings {
-    /// By name and device name.
-    kernels: BTreeMap<(String, String), Programs>,
+    /// By name, and the name and number of the device.
+    kernels: BTreeMap<(String, String, i64), Programs>,
     is_incomplete: bool,
+    failed: u64,
+    /// What the reader had to say.
+    notes: Vec<String>,
 }
 
 impl Timings {
     /// Reads all of a trace or a recording.
     pub fn read(source: &mut dyn Source) -> Result<Self> {
         let (mut batch, mut cx) = (Batch::default(), Context::default());
-        let mut kernels: HashMap<(Name, Name), Programs> = HashMap::default();
+        let mut kernels: HashMap<(Name, Name, i64), Programs> = HashMap::default();
+        let (mut names, mut failed, mut notes) = (PlainNames::default(), 0, Vec::new());
         let (mut more, mut is_incomplete) = (true, false);
         while more {
             batch.clear();
@@ -52,9 +60,16 @@ impl Timings {
                 is_incomplete |= event.kind == Kind::TALLY
                     && batch.fields.number(event, key::COUNT) > Some(0)
                     && [key::LOST, key::UNFINISHED].contains(&event.name);
-                let work = Work::of(event, &batch.fields).filter(|_| event.category == Category::KERNEL);
-                let Some(work) = work else { continue };
-                let programs = kernels.entry((event.name, cx.track(device_of(event, &cx)).name)).or_default();
+                if event.kind == Kind::NOTE {
+                    notes.extend(batch.fields.text(event, key::MESSAGE).map(String::from));
+                }
+                if event.category != Category::KERNEL {
+                    continue;
+                }
+                failed += u64::from(has_failed(event));
+                let Some(work) = Work::of(event, &batch.fields) else { continue };
+                let (name, device) = (names.given(event, &mut cx).name, cx.track(device_of(event, &cx)));
+                let programs = kernels.entry((name, device.name, device.number)).or_default();
                 for program in program_of(event, &batch.fields).map(Some).into_iter().chain([None]) {
                     let kernel = programs.entry(program).or_default();
                     kernel.all.add(work);
@@ -65,15 +80,19 @@ impl Timings {
                 }
             }
         }
-        let named = kernels
-            .into_iter()
-            .map(|((name, device), runs)| ((cx.name(name).into(), cx.name(device).into()), runs));
-        Ok(Self { kernels: named.collect(), is_incomplete })
+        let named = kernels.into_iter().map(|((name, device, number), runs)| {
+            ((cx.name(name).into(), cx.name(device).into(), number), runs)
+        });
+        Ok(Self { kernels: named.collect(), is_incomplete, failed, notes })
     }
 
-    fn only_device(&self) -> Option<&str> {
-        let names: BTreeSet<_> = self.kernels.keys().map(|(_, device)| device.as_str()).collect();
-        names.first().copied().filter(|_| names.len() == 1)
+    /// The numbers of the devices of each name.
+    fn devices(&self) -> BTreeMap<&str, BTreeSet<i64>> {
+        let mut devices: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for (_, device, number) in self.kernels.keys() {
+            devices.entry(device.as_str()).or_default().insert(*number);
+        }
+        devices
     }
 }
 
@@ -110,17 +129,18 @@ impl Change {
 }
 
 /// The least that the ratio of `after` to `before` can be. Other work on a machine only ever adds time, so a
-/// real slowdown shows in the fastest runs as well as in the median.
+/// real slowdown shows in the fastest runs as well as in the median, or else is more than such work explains.
 fn least_ratio(before: &Distribution, after: &Distribution) -> f64 {
     let runs = before.work.count.min(after.work.count) as f64;
-    let at = |quantile: f64| {
-        // The sampling error of a rank, and no less than runs that disturb each other leave.
-        let doubt = (quantile * (1.0 - quantile) / runs).sqrt().max(0.03);
-        let ns =
-            |times: &Distribution, quantile: f64| times.percentile((100.0 * quantile).round() as u8) as f64;
-        ns(after, quantile - doubt).max(1.0) / (ns(before, quantile + doubt) + JITTER_NS)
+    // The sampling error of a rank, and no less than runs that disturb each other leave.
+    let doubt = |quantile: f64| (quantile * (1.0 - quantile) / runs).sqrt().max(0.03);
+    let ns = |times: &Distribution, quantile: f64| times.percentile((100.0 * quantile).round() as u8) as f64;
+    let ratio = |later: f64, earlier: f64| {
+        ns(after, later).max(1.0) / (ns(before, earlier) + TICK_NS + JITTER_NS / runs.sqrt())
     };
-    at(0.05).min(at(0.5)) / (1.0 + DRIFT + CHANCE / runs)
+    let at = |quantile: f64| ratio(quantile - doubt(quantile), quantile + doubt(quantile));
+    let beyond_neighbours = ratio(0.25 - doubt(0.25), 0.95) / NEIGHBOUR;
+    at(0.05).max(beyond_neighbours).min(at(0.5)) / (1.0 + DRIFT + CHANCE / runs)
 }
 
 /// The comparison of two runs.
@@ -157,21 +177,33 @@ impl Diff {
             regressions: Vec::new(),
             is_comparable: false,
         };
-        let moved = before.only_device().zip(after.only_device()).filter(|(from, to)| from != to);
+        let devices = [before.devices(), after.devices()];
+        let [from, to] = devices.each_ref().map(|all| all.keys().next().copied().filter(|_| all.len() == 1));
+        let moved = from.zip(to).filter(|(from, to)| from != to);
         diff.notes
             .extend(moved.map(|(from, to)| format!("the runs used different devices: {from}, then {to}")));
         for (run, which) in [(before, "earlier"), (after, "later")] {
             diff.notes.extend(
                 run.is_incomplete.then(|| format!("the {which} run has lost records or unfinished commands")),
             );
+            let failed = counted(run.failed, "failed kernel");
+            diff.notes
+                .extend((run.failed > 0).then(|| format!("the {which} run has {failed}, left out here")));
+            diff.notes.extend(run.notes.iter().map(|note| format!("the {which} run: {note}")));
         }
-        let mut pairs: BTreeMap<(&str, &str), [Option<&Programs>; 2]> = BTreeMap::new();
+        let mut pairs: BTreeMap<(&str, String), [Option<&Programs>; 2]> = BTreeMap::new();
         for (side, run) in [before, after].into_iter().enumerate() {
-            for ((name, device), programs) in &run.kernels {
-                pairs.entry((name, moved.map_or(device, |(_, to)| to))).or_default()[side] = Some(programs);
+            for ((name, device, number), programs) in &run.kernels {
+                let (from, to) = moved.unwrap_or((device, device));
+                let has_namesake = devices
+                    .iter()
+                    .zip([from, to])
+                    .any(|(all, name)| all.get(name).is_some_and(|numbers| numbers.len() > 1));
+                let label = if has_namesake { format!("{to} #{number}") } else { to.into() };
+                pairs.entry((name, label)).or_default()[side] = Some(programs);
             }
         }
-        for (names, sides) in pairs {
+        for ((name, device), sides) in pairs {
             // An edit changes a program's hash, so hashes only serve to tell unedited namesakes apart.
             let apart = match sides {
                 [Some(before), Some(after)] if before.len() > 2 && before.keys().eq(after.keys()) => {
@@ -180,7 +212,7 @@ impl Diff {
                 _ => vec![None],
             };
             for program in apart {
-                diff.add(names, program, sides.map(|side| side?.get(&program)), limit_percent);
+                diff.add((name, &device), program, sides.map(|side| side?.get(&program)), limit_percent);
             }
         }
         diff.table = diff.table.ranked_by("after_total_ns");

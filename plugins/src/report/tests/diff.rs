@@ -1,4 +1,4 @@
-use clscope_core::{Batch, Context, Flags, Result, Source};
+use clscope_core::{Batch, Context, Flags, Result, Source, TrackKind};
 
 use super::*;
 use crate::report::{Diff, Timings};
@@ -19,10 +19,14 @@ fn runs(count: i64, us: impl Fn(i64) -> i64) -> Run {
     run
 }
 
-fn verdicts(mut before: Run, mut after: Run) -> Vec<String> {
+fn compared(mut before: Run, mut after: Run) -> Json {
     let diff =
         Diff::new(&Timings::read(&mut before).unwrap(), &Timings::read(&mut after).unwrap(), Some(10.0));
-    pick(&serde_json::from_str::<Json>(&diff.json()).unwrap()["kernels"], "name verdict regression")
+    serde_json::from_str(&diff.json()).unwrap()
+}
+
+fn verdicts(before: Run, after: Run) -> Vec<String> {
+    pick(&compared(before, after)["kernels"], "name verdict regression")
 }
 
 #[test]
@@ -36,6 +40,42 @@ fn a_change_is_told_from_noise() {
     assert_eq!(verdicts(runs(1, |_| 1000), runs(1, |_| 1400)), ["k same false"]);
     assert_eq!(verdicts(runs(1, |_| 1000), runs(1, |_| 2000)), ["k slower true"]);
     assert_eq!(verdicts(runs(100, |_| 1), runs(100, |_| 2)), ["k same false"]);
+    assert_eq!(verdicts(runs(3, |_| 1), runs(3, |_| 3)), ["k same false"]);
+    assert_eq!(verdicts(runs(5000, |_| 1), runs(5000, |_| 3)), ["k slower true"]);
+}
+
+#[test]
+fn a_few_fast_runs_hide_only_what_a_busy_neighbour_could_do() {
+    let mostly = |us| runs(200, move |n| if n % 10 == 0 { 1000 } else { us });
+    assert_eq!(verdicts(mostly(1000), mostly(3500)), ["k same false"]);
+    assert_eq!(verdicts(mostly(1000), mostly(10_000)), ["k slower true"]);
+    assert_eq!(verdicts(mostly(10_000), mostly(1000)), ["k faster false"]);
+}
+
+#[test]
+fn devices_that_share_a_name_stay_apart() {
+    let twins = |us| {
+        let mut run = runs(90, |_| 1000);
+        let twin = run.trace.track(TrackKind::DEVICE, run.trace.cx.track(MAIN).parent, "gpu", 2);
+        (0..9).for_each(|_| _ = run.slice(Category::KERNEL, "k", twin, [0, us]));
+        run
+    };
+    let rows = |before, after| pick(&compared(before, after)["kernels"], "device verdict");
+    assert_eq!(rows(twins(1000), twins(2000)), ["gpu #2 slower", "gpu #1 same"]);
+    assert_eq!(rows(runs(90, |_| 1000), twins(1000)), ["gpu #2 new", "gpu #1 same"]);
+}
+
+#[test]
+fn failed_kernels_and_the_readers_notes_are_told() {
+    let mut after = runs(10, |_| 100);
+    after.last().error = -5;
+    after.trace.batch.note("cut short");
+    let diff = compared(runs(9, |_| 100), after);
+    assert_eq!(pick(&diff["kernels"], "after_count"), ["9"]);
+    assert_eq!(
+        diff["notes"],
+        Json::from(["the later run has 1 failed kernel, left out here", "the later run: cut short"])
+    );
 }
 
 #[test]
