@@ -7,7 +7,8 @@ use clscope_core::{
 use foldhash::HashMap;
 
 use super::Tracks;
-use super::stages::STAGES;
+use super::stages::{STAGES, Stage};
+use crate::label::plain_name;
 
 #[derive(Default)]
 struct PerKernel {
@@ -40,9 +41,10 @@ impl Plugin for PerKernel {
 /// The kernel's own track, or for a stage of waiting, that stage's track under it.
 fn track_for(kernel: &Event, tracks: &mut Tracks, cx: &mut Context) -> TrackId {
     let Some(device) = cx.enclosing(kernel.track, TrackKind::DEVICE) else { return kernel.track };
-    let name = cx.name(kernel.name).to_owned();
+    let name = plain_name(cx.name(kernel.name)).to_owned();
     let stages = STAGES.iter().filter(|_| kernel.flags.contains(Flags::WAITING));
-    let staged = stages.filter_map(|stage| Some((name.strip_suffix(stage.suffix)?, stage))).next();
+    let bare = |stage: &Stage| stage.suffixes.iter().find_map(|suffix| name.strip_suffix(suffix));
+    let staged = stages.filter_map(|stage| Some((bare(stage)?, stage))).next();
     let own = Track::new(TrackKind::GROUP, device, cx.intern(staged.map_or(&name, |(name, _)| name)), 0);
     let own = tracks.get(cx, own);
     staged.map_or(own, |(_, stage)| stage.track_under(own, tracks, cx))

@@ -4,19 +4,21 @@ use clscope_core::{
     Batch, Context, Definition, Event, Flags, Host, Kind, Name, NoOptions, Plugin, Result, Track, TrackId,
     TrackKind, key, register,
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Tracks;
 
 /// A stretch of waiting before a command runs.
 pub(super) struct Stage {
     track: &'static str,
-    /// What its slices add to the command's name.
-    pub(super) suffix: &'static str,
+    /// What its slices add to the command's name, in clscope and in the Intercept Layer.
+    pub(super) suffixes: [&'static str; 2],
 }
 
-pub(super) const STAGES: [Stage; 2] =
-    [Stage { track: "Queued", suffix: " (queued)" }, Stage { track: "Submitted", suffix: " (submitted)" }];
+pub(super) const STAGES: [Stage; 2] = [
+    Stage { track: "Queued", suffixes: [" (queued)", " (Queued)"] },
+    Stage { track: "Submitted", suffixes: [" (submitted)", " (Submitted)"] },
+];
 
 impl Stage {
     pub(super) fn track_under(&self, parent: TrackId, tracks: &mut Tracks, cx: &mut Context) -> TrackId {
@@ -30,6 +32,10 @@ struct Stages {
     /// For a command's track and name, the track and name of each stage.
     known: HashMap<(TrackId, Name), [(TrackId, Name); 2]>,
     tracks: Tracks,
+    /// The queues that come with stages, which are in front of their commands.
+    staged: HashSet<TrackId>,
+    saw_slice: bool,
+    saw_queued_time: bool,
 }
 
 register!(Stages);
@@ -48,7 +54,10 @@ impl Definition for Stages {
 impl Plugin for Stages {
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
         for event in std::mem::take(&mut batch.events) {
-            if event.is_command() && !event.flags.contains(Flags::WAITING) {
+            self.saw_slice |= event.is_slice();
+            if event.flags.contains(Flags::WAITING) {
+                self.staged.insert(event.source);
+            } else if event.is_command() && !self.staged.contains(&event.source) {
                 self.add_stages(&event, batch, cx);
             }
             // A mark says nothing of when the commands after it were queued.
@@ -58,17 +67,25 @@ impl Plugin for Stages {
         }
         Ok(())
     }
+
+    fn finish(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
+        if self.saw_slice && !self.saw_queued_time && self.staged.is_empty() {
+            batch.note("`stages` added nothing: no command in the trace says when it was queued");
+        }
+        Ok(())
+    }
 }
 
 impl Stages {
     fn add_stages(&mut self, command: &Event, batch: &mut Batch, cx: &mut Context) {
+        self.saw_queued_time = self.saw_queued_time || batch.fields.number(command, key::QUEUED_NS).is_some();
         let time =
             |key, latest: i64| batch.fields.number(command, key).map_or(latest, |time| time.min(latest));
         let submitted = time(key::SUBMIT_NS, command.start_ns);
         let times = [time(key::QUEUED_NS, submitted), submitted, command.start_ns];
         let stages = self.known.entry((command.track, command.name)).or_insert_with(|| {
             STAGES.each_ref().map(|stage| {
-                let name = format!("{}{}", cx.name(command.name), stage.suffix);
+                let name = format!("{}{}", cx.name(command.name), stage.suffixes[0]);
                 (stage.track_under(command.track, &mut self.tracks, cx), cx.intern(&name))
             })
         });

@@ -73,6 +73,17 @@ proptest! {
     }
 
     #[test]
+    fn a_second_pass_adds_nothing(trace in traces()) {
+        for plugin in ["stages", "counters", "critical-path"] {
+            let once = run(&trace, plugin);
+            let twice = run(&once, plugin);
+            prop_assert_eq!(drawn(&twice), drawn(&once));
+            let samples = |trace: &Trace| trace.batch.events.iter().filter(|it| it.kind == Kind::COUNTER).count();
+            prop_assert_eq!(samples(&twice), samples(&once));
+        }
+    }
+
+    #[test]
     fn progress_marks_stay_true(trace in traces()) {
         for plugin in ["stages", "coalesce", "counters"] {
             let mut promised = (i64::MIN, i64::MIN);

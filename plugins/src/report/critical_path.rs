@@ -5,11 +5,15 @@ use clscope_core::{
     TrackKind, Value, register,
 };
 
+use super::labels::PlainNames;
 use super::timeline::{Order, Sweep};
 use crate::work::Work;
 
+const TITLE: &str = "Critical path";
+
 #[derive(Default)]
 pub struct CriticalPath {
+    names: PlainNames,
     order: Order,
     sweep: Sweep,
 }
@@ -44,18 +48,24 @@ impl Plugin for CriticalPath {
             if event.kind == Kind::PROGRESS {
                 self.replay(Some(event.start_ns), cx);
             } else if let Some(work) = Work::of(event, &batch.fields) {
-                self.order.push(event, work, 0, &batch.fields, cx);
+                self.order.push(&self.names.given(event, cx), work, 0, &batch.fields, cx);
             }
         }
-        // The path is known only at the end, and reaches back to the start.
-        batch.events.retain(|event| event.kind != Kind::PROGRESS);
+        // The path is known only at the end, and reaches back to the start. It replaces an earlier one.
+        let title = cx.intern(TITLE);
+        batch.events.retain(|event| {
+            let track = cx.track(event.track);
+            let is_old =
+                event.category == Category::UNKNOWN && track.kind == TrackKind::GROUP && track.name == title;
+            event.kind != Kind::PROGRESS && !is_old
+        });
         Ok(())
     }
 
     fn finish(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
         self.replay(None, cx);
         let (path, process) = self.sweep.finish();
-        let (title, kind_key) = (cx.intern("Critical path"), cx.intern("part"));
+        let (title, kind_key) = (cx.intern(TITLE), cx.intern("part"));
         let track = cx.add_track(Track::new(TrackKind::GROUP, process, title, 0));
         for (part, start_ns, end_ns) in path.pieces() {
             let (kind, name) = part.describe(cx);

@@ -93,7 +93,9 @@ impl Plugin for Counters {
 
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
         for event in std::mem::take(&mut batch.events) {
-            if event.is_command() && !event.flags.contains(Flags::WAITING) {
+            if event.kind == Kind::COUNTER && self.replaces(&event, cx) {
+                continue;
+            } else if event.is_command() && !event.flags.contains(Flags::WAITING) {
                 self.command(&event, &batch.fields, cx);
             } else if event.is_call() && event.error == 0 {
                 self.call(&event, &batch.fields, cx);
@@ -118,6 +120,15 @@ impl Plugin for Counters {
 }
 
 impl Counters {
+    /// Whether this sample, from an earlier pass, is worked out anew. That of memory is only if the calls are there.
+    fn replaces(&self, sample: &Event, cx: &Context) -> bool {
+        let is_shown = |&(counter, name): &(Counter, &str)| {
+            self.options.show.contains(&counter) && cx.name(sample.name) == name
+        };
+        (cx.track(sample.track).kind == TrackKind::DEVICE || self.owners.contains_key(&sample.track))
+            && Counter::ALL.iter().any(is_shown)
+    }
+
     fn command(&mut self, command: &Event, fields: &Fields, cx: &mut Context) {
         let Some(device) = self.owner(command, TrackKind::DEVICE, cx) else { return };
         let Event { start_ns, end_ns, .. } = *command;
