@@ -111,6 +111,9 @@ impl Timeline {
 
     fn count(&mut self, event: &Event, fields: &Fields) {
         self.counts.events += 1;
+        if event.flags.contains(Flags::WAITING) {
+            return;
+        }
         self.counts.calls += u64::from(event.is_call());
         if event.is_slice() && event.category == Category::KERNEL {
             self.counts.kernels += 1;
@@ -271,6 +274,18 @@ mod tests {
         assert_eq!(looks[2].details.as_deref(), Some("global: [64, 2]\n"));
         let kernels = Vec::from_iter(outline.kernels.iter().map(|kernel| (&*kernel.name, kernel.ns)));
         assert_eq!(kernels, [("short", 500), ("long", 80)]);
+    }
+
+    #[test]
+    fn stages_of_waiting_are_drawn_but_are_no_commands() {
+        let mut trace = Trace::default();
+        let queue = trace.queue("gpu", 1);
+        for category in [Category::KERNEL, Category::MAP] {
+            trace.slice(category, "a (queued)", queue, 0, 1).flags = Flags::WAITING;
+            trace.slice(category, "a", queue, 1, 2);
+        }
+        let Counts { events, kernels, commands, .. } = timeline(&trace).0.counts;
+        assert_eq!([events, kernels, commands], [4, 1, 1]);
     }
 
     #[test]

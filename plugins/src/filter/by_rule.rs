@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Unfiltered;
 use crate::label::label;
 use crate::options::{Nanos, Pattern, list};
 
@@ -57,6 +58,7 @@ struct Filter {
     sources: HashMap<u32, bool>,
     saw_slice: bool,
     saw_match: bool,
+    unfiltered: Unfiltered,
 }
 
 register!(Filter);
@@ -75,8 +77,8 @@ impl Definition for Filter {
         if options.min_duration.zip(options.max_duration).is_some_and(|(min, max)| min.0 > max.0) {
             return Err(Error::option("max_duration", "it is less than `min_duration`"));
         }
-        let (names, sources) = Default::default();
-        Ok(Self { options, names, sources, saw_slice: false, saw_match: false })
+        let (names, sources, unfiltered) = Default::default();
+        Ok(Self { options, names, sources, saw_slice: false, saw_match: false, unfiltered })
     }
 }
 
@@ -101,6 +103,7 @@ impl Plugin for Filter {
     }
 
     fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        self.unfiltered.count(batch, cx);
         batch.retain_slices(|slice, _| {
             let matches = self.matches(slice, cx);
             (self.saw_slice, self.saw_match) = (true, self.saw_match || matches);
@@ -110,6 +113,7 @@ impl Plugin for Filter {
     }
 
     fn finish(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
+        self.unfiltered.tell(Self::NAME, batch);
         if self.saw_slice && !self.saw_match && self.options.mode == Mode::Include {
             batch.note("no slice meets the conditions of `filter`, so it dropped them all");
         }

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Unfiltered;
 use crate::options::Nanos;
 
 #[derive(Deserialize, JsonSchema)]
@@ -25,6 +26,7 @@ struct TimeWindow {
     /// The first start and the last end of all slices.
     extent: Option<(i64, i64)>,
     kept_a_slice: bool,
+    unfiltered: Unfiltered,
 }
 
 register!(TimeWindow);
@@ -47,7 +49,8 @@ impl Definition for TimeWindow {
 }
 
 impl Plugin for TimeWindow {
-    fn process(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        self.unfiltered.count(batch, cx);
         let mut events = std::mem::take(&mut batch.events);
         events.retain(|event| {
             let inside =
@@ -80,6 +83,7 @@ impl Plugin for TimeWindow {
     }
 
     fn finish(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
+        self.unfiltered.tell(Self::NAME, batch);
         for sample in &self.samples {
             let mut event = sample.events[0];
             (event.start_ns, event.end_ns) = (self.from, self.from);

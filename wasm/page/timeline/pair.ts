@@ -73,7 +73,7 @@ export class TimelinePair {
       byId(`${side}-remark`).textContent = timeline?.counts.undrawn
         ? `Only the first ${count(drawn ?? 0)} events are drawn. Counts and downloads cover all.`
         : drawn === 0
-          ? "There are no events."
+          ? "There are no slices, instants or counters. Async events are not drawn, but downloads keep them."
           : "";
     }
     showTotals(this.before.model?.timeline, after, palette, (name) => {
