@@ -359,3 +359,64 @@ def test_an_interrupt_leaves_no_unfinished_file(clscope):
         process.terminate()
         assert process.wait() == -signal.SIGTERM
     assert not list(clscope.folder.iterdir())
+
+
+@pytest.mark.parametrize("plugin", ["stages", "counters", "critical-path"])
+def test_a_second_pass_adds_nothing(clscope, plugin):
+    clscope.run("reshape", generated.ranks(clscope.folder, 1, 50)[0], "-o", "plain.json")
+    for source, output in [("plain.json", "once.json"), ("once.json", "twice.json")]:
+        assert not clscope.run("reshape", source, "--plugin", plugin, "-o", output).stderr
+    counts = []
+    for name in ["plain.json", "once.json", "twice.json"]:
+        events = Trace(clscope.folder / name).document["traceEvents"]
+        counts.append(Counter((each["name"], each["ts"]) for each in events if each["ph"] != "M"))
+    assert counts[0] < counts[1] == counts[2]
+
+
+def test_stages_are_not_added_to_the_intercept_layers_own_and_need_queued_times(clscope):
+    out, said = reshape(clscope, DIALECTS["in stages"], "--plugin", "stages")
+    assert (len(Trace(out).commands), said) == (6, "")
+    assert "`stages` added nothing" in reshape(clscope, DIALECTS["plain"], "--plugin", "stages")[1]
+
+
+def test_a_kernel_in_stages_counts_under_its_plain_name(clscope):
+    (clscope.folder / "plain.json").write_text(json.dumps(DIALECTS["plain"]))
+    trace = Trace(reshape(clscope, DIALECTS["in stages"], "--plugin", "per-kernel")[0])
+    rows = ["Queued: blur on device 0", "Submitted: blur on device 0", "blur on device 0"]
+    assert [trace.track_of(kernel) for kernel in trace.kernels] == rows
+    for command in (["report", "in.json"], ["diff", "plain.json", "out.json"]):
+        assert [row["name"] for row in json.loads(clscope.run(*command, "--json").stdout)["kernels"]] == ["blur"]
+
+
+@pytest.mark.parametrize("plugin", ["'filter'\nnames = 'outer'", "'time-window'\nto = '12us'"])
+def test_filters_say_how_many_events_they_cannot_judge(clscope, plugin):
+    (clscope.folder / "p.toml").write_text(f"[[plugin]]\nname = {plugin}")
+    events = [*MIXED[:4], *MIXED[6:8], {"ph": "M", "name": "num_cpus", "pid": 1, "args": {"number": 16}}]
+    assert "passed 2 events unfiltered" in reshape(clscope, events, "-c", "p.toml")[1]
+
+
+def test_a_traces_notes_are_not_told_as_news(clscope):
+    out, said = reshape(clscope, EVENTS, "--collapse")
+    (note,) = Trace(out).info["notes"]
+    assert said == f"clscope: {note}\n"
+    assert clscope.run("reshape", out, "-o", "again.json").stderr == f"clscope: said when the trace was made: {note}\n"
+
+
+@pytest.mark.parametrize("output", ["out.pftrace", "out.parquet"])
+def test_a_format_that_is_only_written_is_refused_as_such(clscope, output):
+    clscope.run("reshape", "-", "-o", output, stdin=json.dumps(EVENTS))
+    assert "cannot read it back" in clscope.run("report", output, status=2).stderr
+
+
+def test_perfettos_format_keeps_flows_with_one_id_apart_and_marks_an_unclosed_slice(clscope):
+    events = [event("B", "open", 0, 2)]
+    for n, name in enumerate("abcd"):
+        events += [span(name, 20 * n, 10), span(name.upper(), 20 * n, 10, 3, bind_id=7, flow_out=True, flow_in=n == 3)]
+        events += [event(ph, "flow", 20 * n + at, cat="c", id=1) for ph, at in [("s", 5), ("f", 15)] if n < 3]
+    events.append(event("f", "flow", 65, cat="c", id=1, bp="e"))
+    said = clscope.run("reshape", "-", "-o", "out.pftrace", stdin=json.dumps(events)).stderr
+    assert "1 flow step after the end" in said
+    marked = "select name from slice where extract_arg(arg_set_id, 'debug.unfinished')"
+    linked, unfinished = perfetto.query(clscope.folder / "out.pftrace", LINKS, marked)
+    assert sorted(row["a"] + row["b"] for row in linked) == ["CD", "ab", "bc", "cd"]
+    assert unfinished == [{"name": "open"}]

@@ -40,8 +40,24 @@ fn open_in_pieces(name: &str, mut input: Box<dyn Input>, piece: usize) -> Result
     if recording::is_recording(&head) {
         return Ok(Box::new(recording::Reader::new(name, input)));
     }
-    let source = chrome::Reader::new(name, input, piece).map_err(|error| error.at(name))?;
+    let explain = |error| match written_only(&head) {
+        Some(format) => Error::new(format!(
+            "clscope writes {format} but cannot read it back; give it a .json trace or a recording"
+        )),
+        None => error,
+    };
+    let source = chrome::Reader::new(name, input, piece).map_err(|error| explain(error).at(name))?;
     Ok(Box::new(Named { name: name.into(), source }))
+}
+
+/// The format that starts with these bytes, if it is one that has a writer and no reader.
+fn written_only(head: &[u8]) -> Option<&'static str> {
+    let is_binary = |byte: &u8| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace();
+    match head {
+        [b'P', b'A', b'R', b'1', ..] => Some("Parquet"),
+        [b'\n', rest @ ..] if rest.iter().any(is_binary) => Some("Perfetto's format"),
+        _ => None,
+    }
 }
 
 /// A source whose errors say which input it reads.

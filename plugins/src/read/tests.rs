@@ -45,6 +45,9 @@ fn facts(trace: &Trace) -> Vec<String> {
         let shown = trace.batch.fields.iter(event).filter(|(place, ..)| *place != Place::Hidden);
         let fields = shown.map(|(place, key, value)| match value {
             Value::Int(n) if n >= 0 => (place, trace.cx.name(key), Value::Uint(n as u64)),
+            Value::Text(text) => {
+                (place, trace.cx.name(key), Value::Text(text.trim_start_matches(crate::write::OLD_NOTE)))
+            }
             _ => (place, trace.cx.name(key), value),
         });
         let Event { kind, category, flags, start_ns, end_ns, id, error, .. } = *event;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clscope_core::{Context, Event, Fields, Kind, Place, TrackId, Value, key};
 use serde_json::{Map, Value as Json, json};
 
+use super::OLD_NOTE;
 use crate::label::label;
 
 /// The events that are not part of the timeline, gathered for the end of a file.
@@ -40,7 +41,8 @@ impl Facts {
             }
             // A trace that goes through the same plugins again has their notes already.
             Kind::NOTE => {
-                let message = fields.text(event, key::MESSAGE);
+                let message =
+                    fields.text(event, key::MESSAGE).map(|text| text.strip_prefix(OLD_NOTE).unwrap_or(text));
                 let fresh = message.filter(|message| !self.notes.iter().any(|note| note == message));
                 self.notes.extend(fresh.map(String::from));
             }

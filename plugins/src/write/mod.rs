@@ -31,3 +31,6 @@ pub(crate) const TRACK_KINDS: [(TrackKind, &str); 5] = [
     (TrackKind::DEVICE, "device"),
     (TrackKind::QUEUE, "queue"),
 ];
+
+/// Starts a note that was read from a trace, so that it is not taken for news. Writers store it without this.
+pub(crate) const OLD_NOTE: &str = "said when the trace was made: ";

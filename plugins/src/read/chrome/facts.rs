@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::SOURCE_NS;
 use super::own::Own;
 use super::survey::Survey;
+use crate::write::OLD_NOTE;
 
 /// Viewers read times as doubles, which keep every nanosecond up to here (28 hours).
 const EXACT_NS: i128 = 100_000_000_000_000;
@@ -110,7 +111,7 @@ pub fn push_closing(survey: &Survey, own: Option<&Own>, batch: &mut Batch, cx: &
             batch.tally(cx.intern(name), count);
         }
     }
-    list("notes").filter_map(Json::as_str).for_each(|note| batch.note(note));
+    list("notes").filter_map(Json::as_str).for_each(|note| batch.note(&format!("{OLD_NOTE}{note}")));
 }
 
 fn add(event: &mut Event, batch: &mut Batch, key: Name, json: &Json) {
