@@ -26,12 +26,13 @@ def calls(bench: Bench) -> None:
 
 
 def launches(bench: Bench) -> None:
-    count = bench.size(100_000, 2_000)
+    count = bench.size(30_000, 2_000)
     names = columns(bench, "clscope")
 
     def row(threads: int) -> list[object]:
         size = count // threads, threads
-        results = compare(bench, workload("launches", *size), floor=workload("profiled_launches", *size))
+        # Drivers vary much from run to run, so many short runs give the steadier median.
+        results = compare(bench, workload("launches", *size), bench.runs * 3, floor=workload("profiled_launches", *size))
         ns = medians(results, reported("ns"))
         return [threads, ns["untraced"], ns["floor"], *above(ns, "floor", names)]
 
