@@ -73,9 +73,11 @@ fn unpack_in(folder: &Path) -> io::Result<PathBuf> {
     if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other("code cannot run from there"));
     }
-    if !fs::read(&library).is_ok_and(|bytes| bytes == LIBRARY) {
+    // Its name is its hash, and it appears whole.
+    if !fs::metadata(&library).is_ok_and(|file| file.len() == LIBRARY.len() as u64) {
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
         draft.write_all(LIBRARY)?;
+        draft.as_file().sync_all()?;
         draft.persist(&library)?;
     }
     Ok(library)

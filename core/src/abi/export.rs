@@ -102,8 +102,8 @@ impl Instance {
     unsafe fn step(&mut self, frame: &mut Frame) -> Result {
         match (frame.step, &self.plugin) {
             (Step::DESCRIBE, _) => {
-                let Descriptor { name, about, schema: options, .. } = registered()?;
-                let known_names = key::ALL.len();
+                let Descriptor { name, about, schema, .. } = registered()?;
+                let (options, known_names) = (schema(), key::ALL.len());
                 self.text = serde_json::to_string(&Description { name, about, options, known_names })?;
                 frame.text = span(self.text.as_bytes());
             }

@@ -22,8 +22,8 @@ pub struct Descriptor {
     pub about: String,
     /// For a trace writer, the endings of its files.
     pub extensions: Vec<String>,
-    /// The JSON Schema of its options, without references.
-    pub(crate) schema: Value,
+    /// Gives the JSON Schema of its options, without references. Making them all would delay every start.
+    pub(crate) schema: Rc<dyn Fn() -> Value>,
     build: Rc<Build>,
 }
 
@@ -35,14 +35,17 @@ impl Descriptor {
         schema: Value,
         build: impl Fn(&Options, &mut dyn Host) -> Result<Box<dyn Plugin>> + 'static,
     ) -> Self {
+        let schema = Rc::new(move || schema.clone());
         Self { name: name.into(), about: about.into(), extensions: Vec::new(), schema, build: Rc::new(build) }
     }
 
     /// Describes a plugin by its type.
     pub fn of<P: Definition>() -> Self {
-        let generator = SchemaSettings::default().with(|s| s.inline_subschemas = true).into_generator();
-        let schema = generator.into_root_schema_for::<P::Options>().to_value();
-        let described = Self::new(P::NAME, P::ABOUT, schema, |options, host| {
+        let schema = Rc::new(|| {
+            let generator = SchemaSettings::default().with(|s| s.inline_subschemas = true).into_generator();
+            generator.into_root_schema_for::<P::Options>().to_value()
+        });
+        let described = Self::new(P::NAME, P::ABOUT, Value::Null, |options, host| {
             let options = serde_path_to_error::deserialize(options).map_err(|error| {
                 match error.path().iter().next() {
                     Some(key) => Error::option(&key.to_string(), error.inner()),
@@ -51,12 +54,12 @@ impl Descriptor {
             })?;
             Ok(Box::new(P::new(options, host)?))
         });
-        Self { extensions: P::EXTENSIONS.iter().map(|&ending| ending.into()).collect(), ..described }
+        Self { extensions: P::EXTENSIONS.iter().map(|&ending| ending.into()).collect(), schema, ..described }
     }
 
     /// Its options, for help texts and forms.
     pub fn options(&self) -> Vec<OptionInfo> {
-        schema::options(&self.schema)
+        schema::options(&(self.schema)())
     }
 
     /// Builds the plugin, or gives every fault found in the options.

@@ -52,9 +52,16 @@ def _reshape(bench: Bench, web: "Reshaper", trace: Path, runs: int) -> Sequence[
     start = time.perf_counter()
     web.open(trace)
     preview = time.perf_counter() - start
+
+    def native(*prefix: str) -> float:
+        (bench.folder / "out.json").unlink(missing_ok=True)
+        command = [*prefix, str(bench.clscope), "reshape", "--collapse", str(trace), "-o", "out.json"]
+        return megabytes / bench.measure(command).seconds
+
     rounds = []
     for _ in range(runs):
-        native = bench.measure([bench.clscope, "reshape", "--collapse", trace, "-o", "out.json"])
+        one_core = native("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+        all_cores = native()
         cpu, start = _processes(web)[0], time.perf_counter()
         with web.page.expect_download() as download:
             web.button("Download JSON").dispatch_event("click")
@@ -62,18 +69,9 @@ def _reshape(bench: Bench, web: "Reshaper", trace: Path, runs: int) -> Sequence[
         if download.value.path().stat().st_size != (bench.folder / "out.json").stat().st_size:
             raise RuntimeError("the page and the command line wrote different traces")
         download.value.delete()
-        rounds.append((megabytes / native.seconds, megabytes / seconds, native.cpu_seconds, cpu))
-    native_speed, speed, native_cpu, cpu = map(statistics.median, zip(*rounds, strict=True))
-    return (
-        f"{megabytes:,.0f} MB",
-        native_speed,
-        speed,
-        speed / native_speed,
-        native_cpu,
-        cpu,
-        preview,
-        _processes(web)[1],
-    )
+        rounds.append((all_cores, one_core, megabytes / seconds, cpu))
+    *speeds, cpu = map(statistics.median, zip(*rounds, strict=True))
+    return f"{megabytes:,.0f} MB", *speeds, cpu, preview, _processes(web)[1]
 
 
 def _frames(web: "Reshaper") -> Iterator[Sequence[object]]:
@@ -104,9 +102,8 @@ def run(bench: Bench) -> None:
             frames.extend(_frames(web))
     columns = [
         "Native MB/s",
+        "On one core",
         "Page MB/s",
-        "Page / native",
-        "Native CPU s",
         "Browser CPU s",
         "Preview s",
         "Tab's peak MB",

@@ -10,6 +10,7 @@ from support.process import Command
 THREADS = sorted({1, len(os.sched_getaffinity(0))})
 
 
+# Timings of calls and launches vary much from run to run, so they take three times the runs.
 def calls(bench: Bench) -> None:
     count = bench.size(1_000_000, 20_000)
     counter = median([bench.measure(workload("counter_reads", count)) for _ in range(bench.runs)], reported("ns"))
@@ -18,7 +19,7 @@ def calls(bench: Bench) -> None:
     def row(threads: int) -> list[object]:
         command = workload("calls", count // threads, threads)
         floor, no_calls = workload("timed_calls", count // threads, threads), traced(bench, command, "--no-calls")
-        ns = medians(compare(bench, command, floor=floor, no_calls=no_calls), reported("ns"))
+        ns = medians(compare(bench, command, bench.runs * 3, floor=floor, no_calls=no_calls), reported("ns"))
         return [threads, ns["untraced"], *(f"{ns[name]:,.1f} ({ns[name] - ns['untraced']:+,.1f})" for name in names)]
 
     title = f"A host call (clSetKernelArg), ns per call and thread. Two cycle-counter reads take {2 * counter:.1f} ns."
@@ -31,8 +32,9 @@ def launches(bench: Bench) -> None:
 
     def row(threads: int) -> list[object]:
         size = count // threads, threads
-        # Drivers vary much from run to run, so many short runs give the steadier median.
-        results = compare(bench, workload("launches", *size), bench.runs * 3, floor=workload("profiled_launches", *size))
+        results = compare(
+            bench, workload("launches", *size), bench.runs * 3, floor=workload("profiled_launches", *size)
+        )
         ns = medians(results, reported("ns"))
         return [threads, ns["untraced"], ns["floor"], *above(ns, "floor", names)]
 
