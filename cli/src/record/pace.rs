@@ -12,6 +12,8 @@ use super::recording::{now_ns, read};
 const SPARE_PROCESSORS: f64 = 1.5;
 /// Otherwise it takes this share of one, which keeps up with some ten thousand events a second.
 const SHARE: f64 = 0.02;
+/// About the most work that one step takes. It is saved up for first, so that the share is never overdrawn.
+const STEP_NS: u64 = 10_000_000;
 /// How often the load is measured. The kernel counts it in steps of 10 ms.
 const PERIOD_NS: u64 = 100_000_000;
 
@@ -50,7 +52,8 @@ impl Pace {
             self.last = now;
         }
         self.busy_since.is_none_or(|since| {
-            (read(ClockId::ProcessCPUTime) - since.own_ns) as f64 <= SHARE * (now_ns() - since.at_ns) as f64
+            (read(ClockId::ProcessCPUTime) - since.own_ns + STEP_NS) as f64
+                <= SHARE * (now_ns() - since.at_ns) as f64
         })
     }
 }
