@@ -2,7 +2,7 @@
 //!
 //! The program must not be able to tell, so everything here keeps to these rules:
 //!
-//! - Our own work runs under [`Thread::own`](thread::Thread::own), where a panic stops the capture only.
+//! - Our own work runs under `Thread::own`, where a panic stops the capture only.
 //! - No lock is held across a driver call, since the driver may call back into the program.
 //! - What the program's pointers point to is read only once the driver has accepted them, or through
 //!   the kernel, which refuses a bad address.
