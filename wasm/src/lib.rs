@@ -1,6 +1,6 @@
 //! clscope's readers and plugins as a WebAssembly module.
 //!
-//! Requests and answers cross as JSON, and bytes through the callbacks of [`host`]. The typed
+//! Requests and answers cross as JSON, and bytes through the callbacks of `host`. The typed
 //! interface that users see is package/index.ts; package/bindings.d.ts declares the exports below.
 
 mod guest;
@@ -75,7 +75,7 @@ pub fn format_pipeline(steps: &str) -> Result<String, JsError> {
     Pipeline { entries }.to_toml().map_err(thrown)
 }
 
-/// Carries out a [`run::Request`], and returns the notes for the user.
+/// Carries out a `run::Request`, and returns the notes for the user.
 #[wasm_bindgen]
 pub fn run(request: &str, callbacks: host::Callbacks) -> Result<Vec<String>, JsError> {
     run::run(&serde_json::from_str(request)?, &callbacks.into()).map_err(thrown)
