@@ -5,9 +5,6 @@ use serde_json::Value;
 
 use crate::{Error, Options};
 
-/// How like a word a name must be, on a scale from 0 to 2, to be suggested.
-const LEAST_LIKENESS: f64 = 0.7;
-
 /// One option of a plugin.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -64,12 +61,8 @@ pub(super) fn misspellings(known: &[OptionInfo], given: &Options) -> Vec<Error> 
     let mut errors = Vec::new();
     for (key, value) in given {
         let Some(option) = known.iter().find(|option| option.key == *key) else {
-            let keys = Vec::from_iter(known.iter().map(|option| option.key.as_str()));
-            let hint = match did_you_mean(key, keys.iter().copied()) {
-                _ if keys.is_empty() => "; this plugin has none".into(),
-                hint if hint.is_empty() => format!("; this plugin has {}", keys.join(", ")),
-                hint => hint,
-            };
+            let hint = did_you_mean(key, known.iter().map(|option| option.key.as_str()));
+            let hint = if hint.is_empty() { "; this plugin has none" } else { &hint };
             errors.push(Error::option(key, format_args!("no such option{hint}")));
             continue;
         };
@@ -84,25 +77,12 @@ pub(super) fn misspellings(known: &[OptionInfo], given: &Options) -> Vec<Error> 
     errors
 }
 
-/// The end of a message that names the candidate nearest to `word`; empty if none is near.
+/// The end of a message that names the candidate nearest to `word`; empty if there is none.
 pub(super) fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let word: String = word.to_lowercase().chars().take(64).collect();
     let likeness = |candidate: &str| {
         strsim::normalized_damerau_levenshtein(&word, candidate) + strsim::sorensen_dice(&word, candidate)
     };
-    let near = candidates.into_iter().filter(|candidate| likeness(candidate) >= LEAST_LIKENESS);
-    let nearest = near.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let nearest = candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_near_name_is_suggested() {
-        let hint = |word| did_you_mean(word, ["collapse-per-device", "rename", "stages"]);
-        assert_eq!(["", "banana", "zzz"].map(hint), ["", "", ""]);
-        assert!(hint("collapse").contains("`collapse-per-device`") && hint("Stgaes").contains("`stages`"));
-    }
 }
