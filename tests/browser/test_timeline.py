@@ -10,6 +10,8 @@ from support.trace import Trace
 
 GUTTER = 176
 FIRST_LANE_Y = 33
+# By this name, the Intercept Layer marks a row as a queue.
+QUEUE = "IOQ 0x10.0.0 GPU"
 
 
 def write_trace(path, slices, thread="worker", process="app"):
@@ -22,7 +24,7 @@ def write_trace(path, slices, thread="worker", process="app"):
             for tid, cat, name, ts, dur in slices
         ),
     ]
-    path.write_text(json.dumps({"clscope": 1, "traceEvents": events}))
+    path.write_text(json.dumps({"traceEvents": events}))
     return path
 
 
@@ -144,7 +146,7 @@ def test_the_keys_select_zoom_and_pan(small):
 def test_summaries_show_how_busy_a_pixel_is_and_hide_no_match(web, tmp_path):
     idle = [(2, "kernel", "tiny", 10 * n, 1) for n in range(10_000)]
     busy = [(2, "kernel", "tiny", 10 * n, 9) for n in range(10_000, 20_000)]
-    web.open(write_trace(tmp_path / "many.json", [*idle, (2, "kernel", "needle", 50_005, 0.001), *busy]))
+    web.open(write_trace(tmp_path / "many.json", [*idle, (2, "kernel", "needle", 50_005, 0.001), *busy], QUEUE))
     opacity = [pixel[3] for pixel in first_lane(web)]
     half = len(opacity) // 2
     assert min(opacity[:-5]) > 0 and sorted(opacity[: half - 5])[-5] < min(opacity[half + 5 : -5])
@@ -171,7 +173,10 @@ def test_names_are_text(web, tmp_path):
     web.wait()
     web.page.mouse.move(*point(web, 0.5))
     assert web("#details").text_content().count(name) == 4
-    assert list(web.table("kernels")) == [name]
-    assert name in web("#outputs").text_content()
     assert web("#input-name").text_content() == path.name
     assert web("img, #input-name *").count() == 0
+
+    web.open(write_trace(path, [(2, "kernel", name, 0, 9)], QUEUE))
+    assert list(web.table("kernels")) == [name]
+    assert name in web("#outputs").text_content()
+    assert web("img").count() == 0

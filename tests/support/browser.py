@@ -110,6 +110,8 @@ class Reshaper:
 
     def sample(self) -> None:
         self.button("Sample").click()
+        # Until the sample is unpacked, the page keeps its last state.
+        self("#input-name").get_by_text("demo.json").wait_for()
         self.wait()
 
     def download(self, button: str) -> Path:
