@@ -43,6 +43,11 @@ def test_what_the_program_saw_complete_is_not_taken_to_hang(clscope, mode, drive
     assert (len(trace.kernels), trace.info["unfinished"]) == (200, 0)
 
 
+def test_an_exit_collects_what_finished_since_the_last_wait(clscope):
+    trace = clscope.record([program("dies"), "after_callback", 1, 1]).trace
+    assert [kernel.args.get("estimated") for kernel in trace.kernels] == [None] * 200
+
+
 def test_a_child_that_starts_late_and_outlives_the_program(clscope):
     script = '(sleep 0.2; "$0" kernels 7) >/dev/null 2>&1 &'
     assert len(clscope.record(["sh", "-c", script, program("queues")], env=runtimes.mock()).trace.kernels) == 7

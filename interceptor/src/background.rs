@@ -51,7 +51,7 @@ fn run() {
         drop(background.changed.wait_timeout_while(lock(&background.running), PERIOD, awake));
         let last = background.stopping.load(Relaxed);
         let busy = thread.own(|| {
-            let (tick, busy) = queues.collect_in_background(thread);
+            let (tick, busy) = queues.collect_in_background(thread, last);
             thread.session.gate.update(thread);
             log.sync(Some(tick), busy);
             busy

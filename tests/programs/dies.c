@@ -37,16 +37,18 @@ static void on_complete(cl_event event, cl_int status, void *told) {
     *(_Atomic bool *)told = true;
 }
 
-/* Learns of the end of 100 more kernels from a callback alone. */
+/* Learns of the end of 100 more kernels from a callback alone. With FIRST, it then exits properly. */
 static void after_callback(void) {
     work();
     Lane lane = new_lane("tiny", 0, 0);
     cl_event last;
     _Atomic bool told = false;
+    OK(clFinish(lane.queue));
     for (int i = 1; i <= 100; i++) launch(lane, i == 100 ? &last : NULL);
     OK(clSetEventCallback(last, CL_COMPLETE, on_complete, &told));
     OK(clFlush(lane.queue));
     while (!told) continue;
+    if (first) exit(0);
     abort();
 }
 
