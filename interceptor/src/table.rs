@@ -21,7 +21,7 @@ use crate::way::{Address, WAYS, Way};
 
 type OnError = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
 type OnObject = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
-type OnEvent = Option<unsafe extern "C" fn(cl_event, cl_int, *mut c_void)>;
+type OnEvent = Option<roles::Callback>;
 type NativeKernel = Option<unsafe extern "C" fn(*mut c_void)>;
 type FreeSvm = Option<unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>;
 

@@ -9,7 +9,7 @@ use super::Forward;
 use crate::call::Call;
 use crate::thread::Thread;
 
-type Callback = unsafe extern "C" fn(cl_event, cl_int, *mut c_void);
+pub type Callback = unsafe extern "C" fn(cl_event, cl_int, *mut c_void);
 
 /// `clSetEventCallback`.
 ///

@@ -8,7 +8,7 @@ mod objects;
 mod queues;
 mod waits;
 
-pub use callbacks::on_event;
+pub use callbacks::{Callback, on_event};
 pub use enqueue::{Work, enqueue, enqueue_marker, replay};
 pub use extensions::extension;
 pub use memory::{Answer, Array, sources, text};

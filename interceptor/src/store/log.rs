@@ -15,7 +15,7 @@ use clscope_core::recording::format::packed;
 use super::descriptor::Descriptor;
 use crate::{clock, lock};
 
-/// A sync follows this many full slabs at most, which bounds what the reader must buffer.
+/// A sync falls due after this many full slabs, so the reader must buffer twice as many at most.
 const SLABS_PER_SYNC: u32 = 24;
 /// How long a thread with a full slab tries for the lock before it sleeps: about 100 µs.
 const SPIN_TICKS: u64 = 250_000;

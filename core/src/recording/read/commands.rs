@@ -103,10 +103,10 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub fn enqueue(&mut self, key: u64, command: Box<Command>) {
+    pub fn enqueue(&mut self, key: u64, command: Command) {
         command.queue.unseen.borrow_mut().push_back((command.event.end_ns, key));
         self.order.push_back(key);
-        self.open.insert(key, command);
+        self.open.insert(key, command.into());
     }
 
     /// Takes a command's result. Two threads may both have collected it.

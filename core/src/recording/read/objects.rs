@@ -272,7 +272,7 @@ impl Objects {
             seen_ns: None,
             stamps: None,
         };
-        self.commands.enqueue(key, command.into());
+        self.commands.enqueue(key, command);
         if facts.complete {
             self.commands.see(vec![key], call.end_ns);
         }
