@@ -117,6 +117,20 @@ def test_strings_beside_an_open_download_are_no_early_read(clscope, driver, size
     assert (result.stdout, found["findings"]) == ("7\n", [])
 
 
+@pytest.mark.parametrize(("overwritten", "counts"), [(3, []), (1, [2])])
+def test_a_download_that_the_host_overwrites_and_sends_back_is_no_finding(clscope, driver, overwritten, counts):
+    found, _ = sanitize(clscope, [program("sanitized"), "borrowing", overwritten], env=driver, status=len(counts))
+    assert [finding["count"] for finding in found["findings"]] == counts
+    assert [each["count"] for each in found["unchecked"] if "sent it back" in each["reason"]] == [overwritten]
+
+
+@pytest.mark.parametrize("one_is_plain", [0, 1])
+def test_unordered_kernels_do_not_race_if_both_are_atomic(clscope, driver, one_is_plain):
+    found, result = sanitize(clscope, [program("sanitized"), "side_by_side", one_is_plain], env=driver, status=None)
+    assert [finding["kind"] for finding in found["findings"]] == ["race"] * one_is_plain
+    assert ("both use atomic functions" in result.stderr) != one_is_plain
+
+
 def test_launches_that_a_crash_cut_off_are_named(clscope):
     found, result = sanitize(clscope, [program("sanitized"), "abandoned"], status=-9)
     launches = [each["launch"] for each in found["ended_in"]]

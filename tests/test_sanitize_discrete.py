@@ -34,7 +34,7 @@ def test_commands_that_a_driver_holds_back_behind_a_user_event_are_not_waited_fo
 
 
 def test_unordered_launches_beside_a_user_event_keep_each_others_changes(clscope):
-    _, result = sanitize(clscope, [program("discrete"), "counting"])
+    _, result = sanitize(clscope, [program("discrete"), "counting"], status=0)
     assert result.stdout == f"{-200 * 64}\n"
 
 
@@ -48,6 +48,13 @@ def test_spare_copies_make_room_for_the_program(clscope, wants_svm):
     command = [program("discrete"), "crowded", wants_svm]
     found, result = sanitize(clscope, command, env=discrete(ROOM="4096"), status=0)
     assert (result.stdout, found["checked"]["launches"]) == ("1\n", 1)
+
+
+@pytest.mark.parametrize("settings", [{}, {"BUSY": "1"}], ids=["idle", "busy"])
+def test_a_large_buffer_gets_poison_and_keeps_what_the_program_writes(clscope, settings):
+    found, result = sanitize(clscope, [program("discrete"), "large"], env=discrete(**settings))
+    assert result.stdout == "7 1\n"
+    assert [each["details"] for each in found["findings"]] == [["That is 65,532 bytes, from byte 4 to byte 65,535."]]
 
 
 def test_a_kernel_with_two_results_by_chance_gets_no_finding(clscope):

@@ -51,6 +51,17 @@ static void crowded(void) {
     finish_all();
 }
 
+/* Reads back a large buffer, of which it has written only the first word. */
+static void large(void) {
+    static int words[64 * N] = {7};
+    cl_mem x = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, sizeof words, NULL);
+    OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 0, sizeof *words, words, 0, NULL, NULL));
+    OK(clEnqueueReadBuffer(one, x, CL_TRUE, 0, sizeof words, words, 0, NULL, NULL));
+    cl_mem_flags flags;
+    OK(clGetMemObjectInfo(x, CL_MEM_FLAGS, sizeof flags, &flags, NULL));
+    printf("%d %d\n", *words, flags == CL_MEM_READ_WRITE);
+}
+
 /* Launches from this many stacks, each on memory that is partly unwritten. */
 static __attribute__((noinline)) void gamble(int stacks) {
     if (stacks > 1) gamble(stacks - 1);
@@ -73,5 +84,5 @@ static void unreadable(void) {
 int main(int argc, char **argv) {
     set_up();
     return RUN_MODE(MODE(held_back), MODE(counting), MODE(flushed_late), MODE(crowded), MODE(gambling),
-                    MODE(unreadable));
+                    MODE(unreadable), MODE(large));
 }

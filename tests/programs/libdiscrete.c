@@ -43,6 +43,15 @@ static cl_int flush(cl_command_queue target) {
     return next->clFlush(target);
 }
 
+/* With $BUSY it starts only after the next write, as if the device had other work until then. */
+static cl_int write_before_fill(cl_command_queue target, cl_mem x, cl_bool blocks, size_t offset, size_t size,
+                                const void *from, cl_uint count, const cl_event *list, cl_event *event) {
+    cl_int status = next->clEnqueueWriteBuffer(target, x, blocks, offset, size, from, count, list, event);
+    next->clSetUserEventStatus(submission, CL_COMPLETE);
+    next->clFinish(unflushed);
+    return status;
+}
+
 /* With $ROOM any buffer can be made, but copies and SVM fail while all buffers together have more bytes than that. */
 static atomic_size_t taken;
 
@@ -91,5 +100,6 @@ static void install(void) {
     own.clGetDeviceInfo = device_info, own.clEnqueueNDRangeKernel = with_luck;
     own.clCreateCommandQueue = create_queue, own.clGetCommandQueueInfo = queue_info;
     if (getenv("LAZY")) own.clEnqueueFillBuffer = lazy_fill, own.clFlush = flush;
+    if (getenv("BUSY")) own.clEnqueueFillBuffer = lazy_fill, own.clEnqueueWriteBuffer = write_before_fill;
     if (getenv("ROOM")) own.clCreateBuffer = create_buffer, own.clEnqueueCopyBuffer = copy, own.clSVMAlloc = allocate;
 }

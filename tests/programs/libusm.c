@@ -14,11 +14,15 @@ static size_t queue_count;
 
 static void *svm_of(const void *pointer) { return (void *)((uintptr_t)pointer & ~ON_DEVICE); }
 
-static void *host_alloc(cl_context owner, const void *properties, size_t size, cl_uint alignment, cl_int *error) {
-    (void)properties;
-    void *made = next->clSVMAlloc(owner, CL_MEM_READ_WRITE | CL_MEM_SVM_FINE_GRAIN_BUFFER, size, alignment);
+static void *allocate(cl_context owner, cl_svm_mem_flags flags, size_t size, cl_uint alignment, cl_int *error) {
+    void *made = next->clSVMAlloc(owner, CL_MEM_READ_WRITE | flags, size, alignment);
     if (error) *error = made ? CL_SUCCESS : CL_OUT_OF_RESOURCES;
     return made;
+}
+
+static void *host_alloc(cl_context owner, const void *properties, size_t size, cl_uint alignment, cl_int *error) {
+    (void)properties;
+    return allocate(owner, CL_MEM_SVM_FINE_GRAIN_BUFFER, size, alignment, error);
 }
 
 static void *shared_alloc(cl_context owner, cl_device_id where, const void *properties, size_t size, cl_uint alignment,
@@ -29,7 +33,8 @@ static void *shared_alloc(cl_context owner, cl_device_id where, const void *prop
 
 static void *device_alloc(cl_context owner, cl_device_id where, const void *properties, size_t size, cl_uint alignment,
                           cl_int *error) {
-    return (void *)((uintptr_t)shared_alloc(owner, where, properties, size, alignment, error) | ON_DEVICE);
+    (void)where, (void)properties;
+    return (void *)((uintptr_t)allocate(owner, 0, size, alignment, error) | ON_DEVICE);
 }
 
 static cl_int free_at_once(cl_context owner, void *pointer) {

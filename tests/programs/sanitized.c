@@ -68,9 +68,9 @@ static void rebuilding(void) {
     program = usual_program;
 }
 
-static void say_destroyed(cl_mem x, void *data) {
-    (void)x, (void)data;
-    puts("destroyed");
+static void post(cl_mem x, void *semaphore) {
+    (void)x;
+    sem_post(semaphore);
 }
 
 static void appearances(void) {
@@ -85,8 +85,11 @@ static void appearances(void) {
         printf("%lu\n", value);
     }
     cl_mem unused = blank();
-    OK(clSetMemObjectDestructorCallback(unused, say_destroyed, NULL));
+    static sem_t destroyed;
+    sem_init(&destroyed, 0, 0);
+    OK(clSetMemObjectDestructorCallback(unused, post, &destroyed));
     OK(clReleaseMemObject(unused));
+    printf("destroyed: %d\n", !sem_timedwait(&destroyed, &(struct timespec){.tv_sec = time(NULL) + 60}));
     cl_kernel kernel = MAKE(clCreateKernel, program, "stamp");
     pass_memory(kernel, 0, x);
     size_t global = 3, local = 2;
@@ -274,6 +277,25 @@ static void neighbourly(void) {
     finish_all();
 }
 
+/* Borrows three new buffers by a download and an upload, as OpenCV does, but sets only the first FIRST of them. */
+static void borrowing(void) {
+    for (int round = 0; round < 3; round++) {
+        cl_mem x = blank();
+        download(one, x);
+        if (round < first) memset(host, 0, BYTES);
+        OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 0, BYTES, host, 0, NULL, NULL));
+    }
+}
+
+/* Two queues count in one buffer at once. If FIRST is 1, the second clears it instead. */
+static void side_by_side(void) {
+    cl_mem x = floats(0);
+    RUN(one, count, N, x, 0);
+    if (first) RUN(two, fill, N, x, 0, 0.f);
+    else RUN(two, count, N, x, 0);
+    finish_all();
+}
+
 /* Dies with launches that it has not waited for. */
 static void abandoned(void) {
     cl_mem x = floats(0);
@@ -313,5 +335,6 @@ int main(int argc, char **argv) {
     set_up();
     return RUN_MODE(MODE(correct), MODE(largest), MODE(faulty), MODE(differing), MODE(busy), MODE(threads),
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
-                    MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted));
+                    MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
+                    MODE(side_by_side));
 }

@@ -20,6 +20,7 @@ mod patience;
 mod program;
 mod sanitize;
 mod session;
+mod source;
 mod stand_ins;
 mod sub_buffers;
 mod tool;

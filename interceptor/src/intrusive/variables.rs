@@ -9,6 +9,7 @@ use opencl_sys::*;
 use super::launch::Launch;
 use super::memory::Access;
 use super::program::Origin;
+use super::source::{is_word, tokens};
 use crate::api::driver::version;
 use crate::api::{DispatchTable, Driver};
 
@@ -150,50 +151,6 @@ fn variable_in(statement: &[&str]) -> Option<String> {
         |word: &&str| matches!(*word, "typedef" | "sampler_t") || word.to_lowercase().contains("const");
     let names_type = matches!(qualifiers.last(), None | Some(&("struct" | "union" | "enum")));
     (is_word(name) && !names_type && !qualifiers.iter().any(is_unchanging)).then(|| (*name).into())
-}
-
-fn is_in_word(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_'
-}
-
-fn is_word(token: &str) -> bool {
-    token.starts_with(is_in_word)
-}
-
-/// Words and single marks, without comments, literals of text and directives.
-fn tokens(source: &str) -> Vec<&str> {
-    let (mut rest, mut tokens, mut in_directive) = (source, Vec::new(), false);
-    while let Some(first) = rest.chars().next() {
-        let through = |end: &str| rest[2..].find(end).map_or(rest.len(), |at| 2 + at + end.len());
-        let (length, is_token) = match first {
-            '/' if rest.starts_with("/*") => (through("*/"), false),
-            '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
-            '\\' if rest[1..].starts_with(['\r', '\n']) => (rest.find('\n').map_or(1, |at| at + 1), false),
-            '"' | '\'' => (literal_length(rest, first), false),
-            '#' | '\n' => {
-                in_directive = first == '#';
-                (1, false)
-            }
-            _ if is_in_word(first) => (rest.find(|it| !is_in_word(it)).unwrap_or(rest.len()), true),
-            _ => (first.len_utf8(), !first.is_whitespace()),
-        };
-        tokens.extend((is_token && !in_directive).then_some(&rest[..length]));
-        rest = &rest[length..];
-    }
-    tokens
-}
-
-/// A quote that is never closed, as in the text of an `#error`, ends with its line.
-fn literal_length(text: &str, quote: char) -> usize {
-    let mut is_escaped = false;
-    for (at, letter) in text.char_indices().skip(1) {
-        match letter {
-            '\n' if !is_escaped => return at,
-            _ if letter == quote && !is_escaped => return at + 1,
-            _ => is_escaped = letter == '\\' && !is_escaped,
-        }
-    }
-    text.len()
 }
 
 #[test]

@@ -23,6 +23,9 @@ pub struct Finding {
     pub advice: String,
     /// The folder in which the launch was saved.
     pub capture: Option<String>,
+    /// Whether this takes back one earlier occurrence of the same fault, which has proved harmless.
+    #[serde(default)]
+    pub withdraws: bool,
 }
 
 /// What makes two findings the same fault.
@@ -50,6 +53,7 @@ impl Finding {
             details: Vec::new(),
             advice: advice.into(),
             capture: None,
+            withdraws: false,
         }
     }
 

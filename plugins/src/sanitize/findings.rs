@@ -96,13 +96,20 @@ impl Findings {
             self.suppressions.iter().any(|rule| rule.covers(finding.kind, &command.name, frames))
         });
         if is_suppressed {
-            self.suppressed += 1;
+            self.suppressed = self.suppressed.saturating_add_signed(if finding.withdraws { -1 } else { 1 });
             return;
         }
         let mut parts: Vec<_> =
             finding.places().map(|place| self.part(process, place, finding.identity)).collect();
         parts.sort();
         let key = (finding.kind, parts);
+        if finding.withdraws {
+            match self.faults.get_mut(&key) {
+                Some((_, Listed { count: count @ 2.., .. })) => *count -= 1,
+                _ => _ = self.faults.shift_remove(&key),
+            }
+            return;
+        }
         let earlier = self.faults.get_mut(&key).map(|(_, listed)| listed);
         let count = earlier.as_ref().map_or(0, |listed| listed.count) + 1;
         if let Some(listed) = earlier.filter(|listed| listed.finding.certain || !finding.certain) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use clscope_evidence::Memory;
+use clscope_evidence::{Command, Memory};
 use foldhash::HashMap;
 
 use super::order::Point;
@@ -25,7 +25,7 @@ pub struct Allocation {
     pub forgotten: Mutex<Vec<Point>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Contents {
     /// Outside this range, every byte has been written. Inside it, those that still hold poison have not.
     pub unwritten: Range<usize>,
@@ -36,6 +36,14 @@ pub struct Contents {
     /// Whether it lies in host memory and no command has written it. Programs map such a buffer, also for reading,
     /// only to get pinned memory for their transfers.
     pub is_staging: bool,
+    /// The last command on it, if that has given the host nothing but poison.
+    pub fetch: Option<Fetch>,
+}
+
+/// A download of these bytes to this address.
+pub struct Fetch {
+    pub command: Command,
+    pub row: (Range<usize>, usize),
 }
 
 impl Allocation {
@@ -50,8 +58,8 @@ impl Allocation {
 
     /// Notes that within `range`, only `left` may still hold poison.
     pub fn keep_unwritten(&self, range: &Range<usize>, left: Range<usize>) {
-        let Contents { unwritten, is_staging, .. } = &mut *lock(&self.contents);
-        *is_staging = false;
+        let Contents { unwritten, is_staging, fetch, .. } = &mut *lock(&self.contents);
+        (*is_staging, *fetch) = (false, None);
         let parts = [0..range.start, left, range.end..usize::MAX].map(|part| common(unwritten, &part));
         *unwritten = hull(parts);
     }
@@ -110,12 +118,21 @@ pub struct View {
     pub image: Option<Image>,
 }
 
+impl View {
+    /// What it counts for. One that starts further in lies in another's memory.
+    fn own_bytes(&self) -> u64 {
+        if self.offset == 0 { self.allocation.memory.size } else { 0 }
+    }
+}
+
 pub struct Allocations {
     made: u64,
     host: Arc<Allocation>,
-    pub objects: HashMap<u64, View>,
+    objects: HashMap<u64, View>,
     /// SVM and USM, by its first address.
-    pub shared: BTreeMap<u64, Arc<Allocation>>,
+    shared: BTreeMap<u64, Arc<Allocation>>,
+    /// About how much memory those two sorts take.
+    bytes: u64,
     /// The host memory of the objects that were made with `CL_MEM_USE_HOST_PTR`.
     pub lent: HashMap<u64, Range<usize>>,
 }
@@ -127,6 +144,7 @@ impl Default for Allocations {
             made: 0,
             host: Arc::new(Allocation { memory, ..Allocation::default() }),
             objects: HashMap::default(),
+            bytes: 0,
             shared: BTreeMap::new(),
             lent: HashMap::default(),
         }
@@ -137,6 +155,36 @@ impl Allocations {
     pub fn describe(&mut self, noun: &str, size: usize, stack: Option<u64>) -> Memory {
         self.made += 1;
         Memory { serial: self.made, noun: noun.into(), size: size as u64, stack }
+    }
+
+    pub fn object(&self, handle: u64) -> Option<&View> {
+        self.objects.get(&handle)
+    }
+
+    pub fn add_object(&mut self, handle: u64, view: View) {
+        self.remove_object(handle);
+        self.bytes += view.own_bytes();
+        self.objects.insert(handle, view);
+    }
+
+    pub fn remove_object(&mut self, handle: u64) {
+        self.bytes -= self.objects.remove(&handle).map_or(0, |view| view.own_bytes());
+        self.lent.remove(&handle);
+    }
+
+    /// About how much memory the program has.
+    pub fn bytes(&self) -> usize {
+        self.bytes as usize
+    }
+
+    pub fn add_shared(&mut self, address: u64, allocation: Allocation) {
+        self.remove_shared(address);
+        self.bytes += allocation.memory.size;
+        self.shared.insert(address, Arc::new(allocation));
+    }
+
+    pub fn remove_shared(&mut self, address: u64) -> Option<Arc<Allocation>> {
+        self.shared.remove(&address).inspect(|allocation| self.bytes -= allocation.memory.size)
     }
 
     /// The SVM or USM allocation that an address is in, or else the host's memory.

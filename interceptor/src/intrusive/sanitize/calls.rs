@@ -83,8 +83,10 @@ fn enqueue(sanitizer: Sanitizer, call: &mut Call<'_>) {
     };
     if call.function.meaning().object == ObjectKind::ALLOCATION {
         let freed = peek(call.words[2], 8 * call.words[1] as usize, false);
-        let shared = &mut sanitizer.state().allocations.shared;
-        freed.chunks_exact(8).for_each(|address| _ = shared.remove(&bytemuck::pod_read_unaligned(address)));
+        let allocations = &mut sanitizer.state().allocations;
+        freed
+            .chunks_exact(8)
+            .for_each(|address| _ = allocations.remove_shared(bytemuck::pod_read_unaligned(address)));
     }
     transfers::enqueue(sanitizer, call, queue);
 }
@@ -158,7 +160,7 @@ fn other(sanitizer: Sanitizer, call: &mut Call<'_>) {
             set_callback(sanitizer, call);
         }
         Function::clGetMemObjectInfo if call.words[1] == u64::from(CL_MEM_FLAGS) => {
-            let view = sanitizer.state().allocations.objects.get(&call.words[0]).cloned();
+            let view = sanitizer.state().allocations.object(call.words[0]).cloned();
             if call.finish().error == CL_SUCCESS && view.is_some_and(|view| view.allocation.hides_copy_flag) {
                 answer(call).clear_bits(0, CL_MEM_COPY_HOST_PTR);
             }

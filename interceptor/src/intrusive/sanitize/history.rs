@@ -67,9 +67,16 @@ pub struct Mapping {
     pub usage: Arc<Use>,
 }
 
+/// A use, with copies of what rules out most pairs. Each new use is held against all these.
+struct Entry {
+    serial: u64,
+    chain: u64,
+    usage: Arc<Use>,
+}
+
 #[derive(Default)]
 pub struct History {
-    uses: VecDeque<Arc<Use>>,
+    uses: VecDeque<Entry>,
     /// The uses of commands that wait for a user event. What the host learns before it sets that comes before them.
     gated: Vec<Arc<Use>>,
     pub mappings: Vec<Mapping>,
@@ -86,23 +93,24 @@ impl History {
         if order.is_gated(&new.step) {
             return self.gated.push(new);
         }
+        let (serial, chain) = (new.allocation.memory.serial, new.step.point.chain);
+        let rivals = self.uses.iter().rev().filter(|it| it.serial == serial && it.chain != chain);
         let is_unordered = |earlier: &&Arc<Use>| {
-            Arc::ptr_eq(&earlier.allocation, &new.allocation)
-                && !new.step.clock.has(earlier.step.point)
+            !new.step.clock.has(earlier.step.point)
                 && !earlier.step.clock.has(new.step.point)
                 && !order.is_complete(earlier.step.point)
                 && earlier.may_conflict_with(&new)
         };
-        let (writers, others): (Vec<_>, Vec<_>) = (self.uses.iter().rev().filter(is_unordered))
+        let (writers, others): (Vec<_>, Vec<_>) = (rivals.map(|it| &it.usage).filter(is_unordered))
             .partition(|earlier| overlap(&earlier.changed(), &new.bytes.hull()));
         self.has_overflowed |= writers.len() > MAX_PAIRS;
         let latest = writers.into_iter().take(MAX_PAIRS).chain(others.into_iter().take(MAX_PAIRS));
         self.suspects.extend(latest.map(|earlier| (earlier.clone(), new.clone())));
         let is_missed = |point: &Point| !new.step.clock.has(*point) && !order.is_complete(*point);
         self.has_overflowed |= lock(&new.allocation.forgotten).iter().any(is_missed);
-        self.uses.push_back(new);
+        self.uses.push_back(Entry { serial, chain, usage: new });
         if self.uses.len() > MAX_USES
-            && let Some(oldest) = self.uses.pop_front()
+            && let Some(Entry { usage: oldest, .. }) = self.uses.pop_front()
         {
             let point = oldest.step.point;
             let mut forgotten = lock(&oldest.allocation.forgotten);
@@ -130,20 +138,20 @@ impl History {
 
     /// Whether a command that may still be running writes any of these bytes.
     pub fn is_being_written(&self, allocation: &Arc<Allocation>, bytes: &Range<usize>) -> bool {
-        let mut uses = self.uses.iter().chain(&self.gated);
+        let mut uses = self.uses.iter().map(|it| &it.usage).chain(&self.gated);
         uses.any(|it| Arc::ptr_eq(&it.allocation, allocation) && overlap(&it.changed(), bytes))
     }
 
     /// The commands on an allocation that may still be running.
     pub fn users_of(&self, allocation: &Arc<Allocation>) -> Vec<Arc<Step>> {
-        let uses = self.uses.iter().filter(|it| Arc::ptr_eq(&it.allocation, allocation));
-        uses.map(|it| it.step.clone()).collect()
+        let uses = self.uses.iter().filter(|it| it.serial == allocation.memory.serial);
+        uses.map(|it| it.usage.step.clone()).collect()
     }
 
     pub fn forget_uses(&mut self, is_over: impl Fn(Point) -> bool) {
-        let (over, rest): (Vec<_>, Vec<_>) = self.uses.drain(..).partition(|it| is_over(it.step.point));
+        let (over, rest): (Vec<_>, Vec<_>) = self.uses.drain(..).partition(|it| is_over(it.usage.step.point));
         self.uses = rest.into();
-        self.discarded.extend(over);
+        self.discarded.extend(over.into_iter().map(|it| it.usage));
     }
 
     /// Forgets these commands' uses, and their pairs too.

@@ -153,17 +153,7 @@ fn workbench(sanitizer: Sanitizer, call: &Call<'_>) -> Result<Arc<Workbench>> {
         |name| call.driver().get::<Handle>(DispatchTable::clGetCommandQueueInfo, call.handle("queue"), name);
     let (context, device) =
         ask(CL_QUEUE_CONTEXT).zip(ask(CL_QUEUE_DEVICE)).ok_or("its queue is not valid")?;
-    let key = (context as u64, device as u64);
-    if let Some(known) = sanitizer.state().workbenches.get(&key) {
-        return Ok(known.clone());
-    }
-    let new = Arc::new(Workbench::new(call.table, context, device)?);
-    let mut state = sanitizer.state();
-    // One for a context that the program has released would never be released itself.
-    if state.contexts.contains_key(&key.0) {
-        return Ok(state.workbenches.entry(key).or_insert_with(|| new.clone()).clone());
-    }
-    Ok(new)
+    sanitizer.workbench(call.table, context, device)
 }
 
 /// Whether the device has room for a copy of each operand, and this many shadows.
@@ -175,14 +165,9 @@ fn check_room(sanitizer: Sanitizer, workbench: &Workbench, operands: &[Operand],
     let copies = new + state.batches().map(Batch::bytes).sum::<usize>();
     let is_too_large =
         |operand: &Operand| shadow_size(operand) > workbench.max_buffer_bytes.min(MAX_SHADOW_BYTES);
-    // Counting the program's own memory takes long, and small copies fit in any case.
-    let is_crowded = || {
-        let wholes =
-            state.allocations.objects.values().filter(|view| view.offset == 0).map(|view| &view.allocation);
-        let used: u64 = wholes.chain(state.allocations.shared.values()).map(|it| it.memory.size).sum();
-        used as usize + copies + 2 * workbench.idle_bytes() > workbench.memory_bytes
-    };
-    if operands.iter().any(is_too_large) || (copies > workbench.idle_bytes() && is_crowded()) {
+    let is_crowded = state.allocations.bytes() + copies + 2 * workbench.idle_bytes() > workbench.memory_bytes;
+    // Small copies fit in any case.
+    if operands.iter().any(is_too_large) || (copies > workbench.idle_bytes() && is_crowded) {
         Err(LACKS_MEMORY.into())
     } else if state.batches().map(|batch| batch.launches.len()).sum::<usize>() >= MAX_RUNNING {
         Err("too many launches were held back at once".into())

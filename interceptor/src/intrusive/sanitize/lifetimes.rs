@@ -9,7 +9,7 @@ use opencl_sys::*;
 use super::allocations::{Allocation, Contents, View};
 use super::history::{Manner, Use};
 use super::order::Step;
-use super::poison;
+use super::poison::{self, Poisoning};
 use super::settle::{catch_up, seal, settle, with_room};
 use super::state::Sanitizer;
 use crate::api::{DispatchTable, Function, Handle};
@@ -20,7 +20,7 @@ use crate::sys::sync::lock;
 pub fn create(sanitizer: Sanitizer, call: &mut Call<'_>, kind: ObjectKind) {
     let is_buffer =
         matches!(call.function, Function::clCreateBuffer | Function::clCreateBufferWithProperties);
-    let is_poisoned = is_buffer && poison::create_buffer(sanitizer, call);
+    let poisoning = if is_buffer { poison::create_buffer(sanitizer, call) } else { None };
     if matches!(kind, ObjectKind::MEMORY | ObjectKind::ALLOCATION) {
         with_room(sanitizer, call, |call| call.finish());
     }
@@ -43,7 +43,7 @@ pub fn create(sanitizer: Sanitizer, call: &mut Call<'_>, kind: ObjectKind) {
                 indirect.insert(made);
             }
         }
-        ObjectKind::MEMORY => add_object(sanitizer, call, made, is_poisoned),
+        ObjectKind::MEMORY => add_object(sanitizer, call, made, poisoning),
         ObjectKind::ALLOCATION | ObjectKind::HOST_ALLOCATION => add_shared(sanitizer, call, made),
         _ => {}
     }
@@ -64,7 +64,7 @@ fn add_shared(sanitizer: Sanitizer, call: &Call<'_>, address: u64) {
     }
     let size = call.argument("size") as usize;
     let allocation = Allocation { is_fine_grained, ..new_allocation(sanitizer, noun, size, is_poisoned) };
-    sanitizer.state().allocations.shared.insert(address, Arc::new(allocation));
+    sanitizer.state().allocations.add_shared(address, allocation);
 }
 
 fn new_allocation(sanitizer: Sanitizer, noun: &str, size: usize, is_poisoned: bool) -> Allocation {
@@ -77,13 +77,13 @@ fn new_allocation(sanitizer: Sanitizer, noun: &str, size: usize, is_poisoned: bo
     }
 }
 
-fn add_object(sanitizer: Sanitizer, call: &Call<'_>, made: u64, is_poisoned: bool) {
+fn add_object(sanitizer: Sanitizer, call: &Call<'_>, made: u64, poisoning: Option<Poisoning>) {
     let (driver, handle) = (call.driver(), made as Handle);
     let ask = |name| driver.get(DispatchTable::clGetMemObjectInfo, handle, name).unwrap_or(0usize);
     let kind = driver.get(DispatchTable::clGetMemObjectInfo, handle, CL_MEM_TYPE).unwrap_or(0);
     let image = if kind == CL_MEM_OBJECT_BUFFER { None } else { Image::of(driver, handle, kind).ok() };
     let (size, host_pointer) = (ask(CL_MEM_SIZE), call.argument("host_ptr") as usize);
-    let parent = sanitizer.state().allocations.objects.get(&call.argument("buffer")).cloned();
+    let parent = sanitizer.state().allocations.object(call.argument("buffer")).cloned();
     let view = if let Some(parent) = parent {
         View { offset: ask(CL_MEM_OFFSET), ..parent }
     } else {
@@ -92,13 +92,15 @@ fn add_object(sanitizer: Sanitizer, call: &Call<'_>, made: u64, is_poisoned: boo
             sanitizer.skip(&name, Some(Fault::Uninitialised), "new images are not filled with poison");
         }
         let noun = if image.is_some() { "image" } else { "buffer" };
-        let allocation =
-            Allocation { hides_copy_flag: is_poisoned, ..new_allocation(sanitizer, noun, size, is_poisoned) };
+        let allocation = Allocation {
+            hides_copy_flag: poisoning == Some(Poisoning::Copied),
+            ..new_allocation(sanitizer, noun, size, poisoning.is_some())
+        };
         lock(&allocation.contents).is_staging = call.argument("flags") & CL_MEM_ALLOC_HOST_PTR != 0;
         View { allocation: Arc::new(allocation), offset: 0, image }
     };
     let allocations = &mut sanitizer.state().allocations;
-    allocations.objects.insert(made, view);
+    allocations.add_object(made, view);
     if call.argument("flags") & CL_MEM_USE_HOST_PTR != 0 {
         allocations.lent.insert(made, host_pointer..host_pointer + size);
     }
@@ -143,8 +145,7 @@ pub fn release(sanitizer: Sanitizer, call: &mut Call<'_>, kind: ObjectKind) {
         }
         ObjectKind::MEMORY if is_gone() => {
             let mut state = sanitizer.state();
-            state.allocations.objects.remove(&handle);
-            state.allocations.lent.remove(&handle);
+            state.allocations.remove_object(handle);
             state.history.mappings.retain(|mapping| mapping.object != handle);
         }
         ObjectKind::ALLOCATION if call.function == Function::clMemBlockingFreeINTEL => {
@@ -169,7 +170,7 @@ fn release_context(sanitizer: Sanitizer, context: u64) {
 
 /// Such a free tells the host that every command on that memory is complete.
 fn free_after_waiting(sanitizer: Sanitizer, call: &mut Call<'_>) {
-    let Some(allocation) = sanitizer.state().allocations.shared.remove(&call.words[1]) else { return };
+    let Some(allocation) = sanitizer.state().allocations.remove_shared(call.words[1]) else { return };
     if call.finish().error == CL_SUCCESS {
         let users = sanitizer.state().history.users_of(&allocation);
         users.iter().for_each(|step| sanitizer.learn(&step.clock));
@@ -181,7 +182,7 @@ fn free_shared(sanitizer: Sanitizer, address: u64) {
     let step = Arc::new(Step::of_host(sanitizer.command()));
     let mut guard = sanitizer.state();
     let state = &mut *guard;
-    let Some(allocation) = state.allocations.shared.remove(&address) else { return };
+    let Some(allocation) = state.allocations.remove_shared(address) else { return };
     state.history.mappings.retain(|mapping| !Arc::ptr_eq(&mapping.usage.allocation, &allocation));
     let bytes = (0..allocation.memory.size as usize).into();
     state.history.add(

@@ -12,6 +12,7 @@ use super::subject::{NonFinite, Subject, is_float};
 use super::verdicts::{NO_TIME, REPEATS, Verdict};
 use crate::intrusive::launch::Value;
 use crate::intrusive::owned::Result;
+use crate::intrusive::source::body;
 
 const NAMES: [&str; 4] = ["INFINITY", "HUGE_VAL", "NAN", "nan("];
 /// Gives those names values that are finite even as halves.
@@ -108,11 +109,8 @@ fn names_such_values(subject: &Subject) -> bool {
     texts.any(|text| NAMES.iter().any(|name| contains(text, name.as_bytes())))
 }
 
-/// The range of such a function is the device's choice. A kernel's text reaches from its name to the next kernel.
+/// The range of such a function is the device's choice.
 fn calls_native_function(subject: &Subject) -> bool {
     let source = String::from_utf8_lossy(source_of(&subject.launch).unwrap_or_default());
-    let is_its_text = |text: &&str| {
-        text.split('{').next().is_some_and(|head| head.contains(&format!(" {}(", subject.name())))
-    };
-    source.split("kernel ").filter(is_its_text).any(|text| text.contains("native_"))
+    body(&source, subject.name()).iter().any(|word| word.starts_with("native_"))
 }

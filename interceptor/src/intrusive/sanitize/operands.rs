@@ -54,8 +54,7 @@ impl Surveyor<'_> {
             _ => 0,
         };
         let state = self.sanitizer.state();
-        let view =
-            state.allocations.objects.get(&word).cloned().unwrap_or_else(|| state.allocations.at(word));
+        let view = state.allocations.object(word).cloned().unwrap_or_else(|| state.allocations.at(word));
         drop(state);
         let is_agreed = arguments.iter().all(|(_, other, other_range)| match declaration.element {
             Some(element) => other.element.is_some_and(|it| it.code == element.code),
@@ -121,12 +120,13 @@ impl Surveyor<'_> {
         if is_agreed {
             operand.floats = self.floats(&operand, declaration);
         }
-        let contents = lock(&operand.allocation.contents).clone();
-        let unwritten = common(&contents.unwritten, &operand.range);
+        let contents = lock(&operand.allocation.contents);
+        let (unwritten, version) = (common(&contents.unwritten, &operand.range), contents.version);
+        drop(contents);
         if !unwritten.is_empty() {
             operand.unwritten = unwritten.start - operand.range.start..unwritten.end - operand.range.start;
         }
-        operand.version = contents.version;
+        operand.version = version;
         Ok((operand, origin))
     }
 

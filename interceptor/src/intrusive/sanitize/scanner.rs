@@ -1,5 +1,7 @@
 //! A kernel of `scan.cl` that one thread is using, and its arguments.
 
+use std::ptr::null_mut;
+
 use super::scan::{Layout, MAX_OPERANDS};
 use super::sequence::WorkSizes;
 use super::workbench::Workbench;
@@ -23,9 +25,11 @@ pub enum Source {
 pub struct Scanner<'a> {
     workbench: &'a Workbench,
     pub kernel: Owned,
-    /// The operands from this one on have the workbench's placeholder for their copies. Any other may have been
+    /// The operands from this one on are null, which costs NVIDIA's driver the least. Any other may have been
     /// released since, so it must not be left in place.
     used: usize,
+    /// NVIDIA's driver refuses a kernel that has a buffer where it once had a pointer, so such a one is not kept.
+    has_had_pointer: bool,
     global: [usize; 1],
     local: [usize; 1],
 }
@@ -38,15 +42,21 @@ impl<'a> Scanner<'a> {
             Ok((kernel, MAX_OPERANDS))
         };
         let (kernel, used) = workbench.take_scanner().map_or_else(new, Ok)?;
-        Ok(Self { workbench, kernel, used, global: [0], local: [workbench.group_size] })
+        Ok(Self {
+            workbench,
+            kernel,
+            used,
+            has_had_pointer: false,
+            global: [0],
+            local: [workbench.group_size],
+        })
     }
 
     /// On rusticl a kernel keeps its arguments alive, so a spare one must have none of the program's memory.
     pub fn give_back(self) {
-        let Self { workbench, kernel, used, .. } = self;
-        let unbind =
-            |operand| workbench.set_object(&kernel, MEMORY + 3 * operand, workbench.placeholder.get());
-        if (0..used).try_for_each(unbind).is_ok() {
+        let Self { workbench, kernel, used, has_had_pointer, .. } = self;
+        let unbind = |operand| workbench.set_object(&kernel, MEMORY + 3 * operand, null_mut());
+        if !has_had_pointer && (0..used).try_for_each(unbind).is_ok() {
             workbench.give_back_scanner((kernel, used));
         }
     }
@@ -74,6 +84,7 @@ impl<'a> Scanner<'a> {
             match source {
                 Source::Buffer(handle) => workbench.set_object(kernel, position, handle)?,
                 Source::Shared(allocation) => {
+                    self.has_had_pointer = true;
                     workbench.access().set_pointer(kernel, position, &allocation)?
                 }
             }
@@ -82,7 +93,7 @@ impl<'a> Scanner<'a> {
             (count, groups) = (count + 1, groups + (layout.padded_size / 4).div_ceil(share));
         }
         for position in MEMORY + 3 * count..MEMORY + 3 * self.used {
-            workbench.set_object(kernel, position, workbench.placeholder.get())?;
+            workbench.set_object(kernel, position, null_mut())?;
         }
         (self.used, self.global) = (count, [groups * workbench.group_size]);
         workbench.set_object(kernel, RESULTS, results.get())?;

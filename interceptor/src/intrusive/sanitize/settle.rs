@@ -13,7 +13,7 @@ use super::order::Step;
 use super::scan::Scan;
 use super::state::{Sanitizer, State};
 use super::subject::Subject;
-use super::{against, nans, poison, races};
+use super::{against, dependences, nans, races};
 use crate::capture::Thread;
 use crate::intrusive::call::{Call, Outcome};
 use crate::intrusive::patience::{PATIENCE, poll};
@@ -142,7 +142,7 @@ fn check_launch(sanitizer: Sanitizer, running: &Running, scans: &[Scan]) {
     let subject = &running.subject;
     record_overflows(sanitizer, subject, scans);
     settle_suspects(sanitizer);
-    poison::check_launch(sanitizer, subject, scans);
+    dependences::check_launch(sanitizer, subject, scans);
     if sanitizer.looks_for(Fault::Nan) {
         nans::check_launch(sanitizer, subject, scans);
     }

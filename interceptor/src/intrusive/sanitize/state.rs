@@ -18,7 +18,7 @@ use super::subject::{NonFinite, Subject};
 use super::verdicts::Verdicts;
 use super::watches::Watches;
 use super::workbench::Workbench;
-use crate::api::{Function, Handle};
+use crate::api::{DispatchTable, Function, Handle};
 use crate::capture::{self, Thread};
 use crate::intrusive::call::Call;
 use crate::intrusive::owned::Result;
@@ -160,6 +160,26 @@ impl Sanitizer {
             stack: self.stack(),
             ..Command::default()
         }
+    }
+
+    /// The context and the device are alive.
+    pub fn workbench(
+        self,
+        table: &'static DispatchTable,
+        context: Handle,
+        device: Handle,
+    ) -> Result<Arc<Workbench>> {
+        let key = (context as u64, device as u64);
+        if let Some(known) = self.state().workbenches.get(&key) {
+            return Ok(known.clone());
+        }
+        let new = Arc::new(Workbench::new(table, context, device)?);
+        let mut state = self.state();
+        // One for a context that the program has released would never be released itself.
+        if state.contexts.contains_key(&key.0) {
+            return Ok(state.workbenches.entry(key).or_insert_with(|| new.clone()).clone());
+        }
+        Ok(new)
     }
 
     /// Tells this thread from the others.

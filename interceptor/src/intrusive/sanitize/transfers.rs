@@ -10,8 +10,8 @@ use opencl_sys::*;
 use super::allocations::{Allocations, Reach, Stretch, View};
 use super::history::{Manner, Mapping, Use};
 use super::order::{Bearing, Step};
-use super::poison::check_read_back;
 use super::ranges::{Ranges, shift};
+use super::read_back::{check_read_back, check_write_back};
 use super::settle::{catch_up, make_way, seal, with_room};
 use super::state::Sanitizer;
 use super::watches::inner_byte;
@@ -52,13 +52,11 @@ impl Side {
 
 fn sides(call: &Call<'_>, allocations: &Allocations) -> Vec<Side> {
     let parameters = || call.function.signature().parameters.iter().zip(call.words);
-    let pixel_bytes =
-        parameters().find_map(|(_, word)| Some(allocations.objects.get(word)?.image?.pixel_bytes));
+    let pixel_bytes = parameters().find_map(|(_, word)| Some(allocations.object(*word)?.image?.pixel_bytes));
     let side = |(parameter, &word): (&crate::api::signature::Parameter, &u64)| {
         let Access::Touches(touch, region) = parameter.access else { return None };
         let (object, pointer) = if parameter.kind == "cl_mem" { (word, 0) } else { (0, word) };
-        let view =
-            if pointer == 0 { allocations.objects.get(&object)?.clone() } else { allocations.at(pointer) };
+        let view = if pointer == 0 { allocations.object(object)?.clone() } else { allocations.at(pointer) };
         let rows = rows(call.words, region, &view, pixel_bytes.unwrap_or(1))?;
         Some(Side { touch, object, pointer, view, rows })
     };
@@ -122,7 +120,7 @@ fn map_flags(call: &Call<'_>) -> cl_map_flags {
 fn reach(call: &Call<'_>, allocations: &Allocations, sides: &[Side]) -> Reach {
     let stretch =
         |view: &View, bytes, may_write| Stretch { serial: view.allocation.memory.serial, bytes, may_write };
-    if let Some(unmapped) = allocations.objects.get(&call.argument("memobj")) {
+    if let Some(unmapped) = allocations.object(call.argument("memobj")) {
         Reach::Only(vec![stretch(unmapped, 0..usize::MAX, true)])
     } else if sides.is_empty() && bearing(call.function) == Bearing::Plain {
         Reach::Anything
@@ -267,6 +265,10 @@ fn follow_contents(
         }
         (Some(_), Some(target)) => target.view.allocation.add_unwritten(target.bytes().hull()),
         (None, Some(target)) => {
+            if let Some(source) = side(Touch::Loads).filter(|source| source.view.allocation.is_host()) {
+                let rows = target.rows.iter().cloned().zip(source.addresses());
+                check_write_back(sanitizer, &target.view.allocation, rows);
+            }
             target.bytes().iter().for_each(|row| target.view.allocation.keep_unwritten(&row, 0..0))
         }
         (_, None) => {}

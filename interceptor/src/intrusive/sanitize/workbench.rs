@@ -27,9 +27,10 @@ const MAX_PROGRAMS: usize = 64;
 
 /// A buffer of ours. Dropping it is safe while commands use it; recycling it is not.
 pub struct Scratch {
+    /// They are released before the buffer. NVIDIA's driver can crash on the other order.
+    parts: Vec<(Range<usize>, Owned)>,
     pub buffer: Owned,
     pub size: usize,
-    parts: Vec<(Range<usize>, Owned)>,
 }
 
 impl Scratch {
@@ -49,12 +50,11 @@ pub struct Workbench {
     pub table: &'static DispatchTable,
     context: usize,
     device: usize,
-    /// It also keeps the context and the device alive.
-    queue: Owned,
-    is_cpu: bool,
+    pub is_cpu: bool,
     /// Whether one work-item does all of a scan. Clover's compiler for the CPU aborts on any atomic function, and
     /// on `vload16`.
     is_serial: bool,
+    pub can_fill: bool,
     pub group_size: usize,
     /// The origin of a sub-buffer is a multiple of this many bytes.
     pub alignment: usize,
@@ -62,12 +62,12 @@ pub struct Workbench {
     pub memory_bytes: usize,
     /// By a hash of their source and options.
     programs: Mutex<HashMap<u64, Result<Arc<Owned>>>>,
-    /// Fills the arguments that a scan does not use.
-    pub placeholder: Owned,
     /// Each with the number of operands that it was last given.
     spare_scanners: Mutex<Vec<(Owned, usize)>>,
     /// The most recently used last.
     spare_buffers: Mutex<Vec<Scratch>>,
+    /// It keeps the context and the device alive, and so is released last.
+    queue: Owned,
 }
 
 impl Workbench {
@@ -77,6 +77,8 @@ impl Workbench {
         let size = |name| driver.get(DispatchTable::clGetDeviceInfo, device, name).unwrap_or(0usize);
         let bits = driver.get(DispatchTable::clGetDeviceInfo, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN);
         let is_cpu = size(CL_DEVICE_TYPE) as cl_device_type & CL_DEVICE_TYPE_CPU != 0;
+        let is_old =
+            version(&driver.text(DispatchTable::clGetDeviceInfo, device, CL_DEVICE_VERSION)) < (1, 2);
         let queue = Owned::make(table, "making a queue", DispatchTable::clReleaseCommandQueue, |status| {
             // SAFETY: see above.
             unsafe { table.clCreateCommandQueue(context, device, 0, status) }
@@ -85,11 +87,10 @@ impl Workbench {
             table,
             context: context as usize,
             device: device as usize,
-            placeholder: Access { table, queue: queue.get(), context, device }.new_buffer(4)?,
             queue,
             is_cpu,
-            is_serial: is_cpu
-                && version(&driver.text(DispatchTable::clGetDeviceInfo, device, CL_DEVICE_VERSION)) < (1, 2),
+            is_serial: is_cpu && is_old,
+            can_fill: !is_old,
             group_size: if is_cpu { 1 } else { size(CL_DEVICE_MAX_WORK_GROUP_SIZE).clamp(1, 128) },
             alignment: (bits.unwrap_or(0u32) as usize / 8).max(4),
             max_buffer_bytes: size(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
@@ -221,8 +222,12 @@ impl Workbench {
     }
 
     fn complete(&self, command: impl Enqueue) -> Result {
+        self.complete_within(PATIENCE, command)
+    }
+
+    fn complete_within(&self, patience: Duration, command: impl Enqueue) -> Result {
         let event = self.sequence().add_with_event(command)?;
-        match poll(self.table, self.queue.get(), event.get(), PATIENCE) {
+        match poll(self.table, self.queue.get(), event.get(), patience) {
             CL_COMPLETE => Ok(()),
             1.. => Err("it did not end when it ran again".into()),
             error => Err(format!("running it again fails with error {error}")),
@@ -268,6 +273,15 @@ impl Workbench {
         })?;
         drop(ManuallyDrop::into_inner(words));
         Ok(())
+    }
+
+    /// Sets each whole word of a buffer, on a device of OpenCL 1.2 or later. If this fails, it may yet happen.
+    pub fn fill(&self, buffer: &Owned, size: usize, word: u32, patience: Duration) -> Result {
+        let (table, queue, pattern) = (self.table, self.queue.get(), (&raw const word).cast());
+        // SAFETY: we hold the buffer, and the driver copies the pattern before it returns.
+        self.complete_within(patience, |count, list, event| unsafe {
+            table.clEnqueueFillBuffer(queue, buffer.get(), pattern, 4, 0, size / 4 * 4, count, list, event)
+        })
     }
 
     /// Takes back buffers that no command uses any more.

@@ -1,0 +1,77 @@
+//! Finds out whether a transfer or a mapping gives poison to the host.
+
+use std::ops::Range;
+
+use clscope_evidence::{Command, Evidence, Fault};
+
+use super::allocations::{Allocation, Fetch};
+use super::poison::{HOST_UNSEEN, find};
+use super::ranges::Ranges;
+use super::state::Sanitizer;
+use crate::sys::memory::{peek, peek_into};
+use crate::sys::sync::lock;
+
+/// Checks what a command has handed to the host: each of these rows of an allocation is now at that address.
+pub fn check_read_back(
+    sanitizer: Sanitizer,
+    command: &Command,
+    allocation: &Allocation,
+    rows: impl Iterator<Item = (Range<usize>, usize)>,
+    is_meant_to_be_read: bool,
+) {
+    let (mut poison, mut total, mut first_row) = (Ranges::default(), 0, None);
+    for (row, address) in rows {
+        first_row.get_or_insert((row.clone(), address));
+        total += row.len();
+        let suspect = allocation.unwritten_in(&row);
+        let mut bytes = vec![0; suspect.len()];
+        if !suspect.is_empty() && !peek_into((address + (suspect.start - row.start)) as u64, &mut bytes) {
+            return sanitizer.skip(
+                &command.name,
+                Some(Fault::Uninitialised),
+                "its host memory could not be read",
+            );
+        }
+        find(&bytes, suspect.start).for_each(|word| poison.push(word));
+    }
+    if poison.is_empty() {
+        return;
+    }
+    // Padding comes in short runs, and a part that nothing has touched in a long one.
+    let is_scattered = poison.bytes() < total && poison.iter().all(|run| run.len() < 128);
+    if !is_meant_to_be_read {
+        sanitizer.skip(&command.name, Some(Fault::Uninitialised), HOST_UNSEEN);
+    } else if is_scattered && lock(&allocation.contents).may_have_padding {
+        let reason =
+            "it gives the host short runs of poison, which may be the padding of a struct or a vector";
+        sanitizer.skip(&command.name, Some(Fault::Uninitialised), reason);
+    } else {
+        sanitizer.record(&Evidence::ReadUnwritten {
+            command: command.clone(),
+            memory: allocation.memory.clone(),
+            bytes: poison.hull().start as u64..poison.hull().end as u64,
+            count: poison.bytes() as u64,
+        });
+        // Poison comes in whole words.
+        let is_all = |(row, _): &(Range<usize>, usize)| row.len() == total && total - poison.bytes() < 8;
+        lock(&allocation.contents).fetch =
+            first_row.filter(is_all).map(|row| Fetch { command: command.clone(), row });
+    }
+}
+
+/// Checks a command that takes each of these rows of an allocation from that address. OpenCV lends the host a
+/// matrix by a download and an upload, also one that the host only writes, so such a download is no fault.
+pub fn check_write_back(
+    sanitizer: Sanitizer,
+    allocation: &Allocation,
+    mut rows: impl Iterator<Item = (Range<usize>, usize)>,
+) {
+    let Some(Fetch { command, row }) = lock(&allocation.contents).fetch.take() else { return };
+    let (bytes, address) = &row;
+    let is_overwritten = || find(&peek(*address as u64, bytes.len(), false), bytes.start).next().is_none();
+    if rows.next().as_ref() == Some(&row) && is_overwritten() {
+        let reason = "the host overwrote the poison and sent it back, and whether it read any is not seen";
+        sanitizer.skip(&command.name, Some(Fault::Uninitialised), reason);
+        sanitizer.record(&Evidence::WrittenBack { command });
+    }
+}
