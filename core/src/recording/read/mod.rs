@@ -17,6 +17,7 @@ mod mapping;
 mod model;
 mod placing;
 mod ranges;
+mod room;
 mod sampling;
 mod stacks;
 mod tracks;

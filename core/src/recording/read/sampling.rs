@@ -13,6 +13,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::estimator::{Estimator, Reason};
 use super::model::{Command, Kernel, Output, PrivateFields, Queue};
+use super::room::Room;
 use crate::recording::format::field;
 use crate::recording::format::record::DEEPEST_COUNTED_RANGE;
 use crate::{Context, Event, Flags, Name, Role, StackId, Track, TrackId, TrackKind, Value, key};
@@ -71,9 +72,7 @@ struct Class {
     may_have_failed: bool,
     estimator: Estimator,
     runs: Vec<Run>,
-    /// What the last run had no room for. On a busy device, cutting off every estimate that is too high and keeping
-    /// those that are too low would make the total too low.
-    carried_ns: u64,
+    room: Room,
 }
 
 #[derive(Default)]
@@ -426,12 +425,9 @@ impl Class {
         let (_, body, kernel) = &self.model;
         let ranges = Vec::from_iter(self.ranges.iter().map(|&name| cx.name(name))).join(" / ");
         for Run { slice, count, bytes, excess_ns, room_ns, .. } in self.runs.drain(..) {
-            let expected_ns = self.carried_ns.saturating_add((mean_ns * count as f64).round() as u64);
-            let busy_ns = expected_ns.min(room_ns);
-            self.carried_ns = (expected_ns - busy_ns).min(room_ns);
-            let error_ns = (error_ns * (count as f64 / total as f64).sqrt()).ceil() as u64;
-            let estimate =
-                [(key::COUNT, count), (key::BUSY_NS, busy_ns), (key::ERROR_NS, error_ns.min(room_ns))];
+            let own_error_ns = error_ns * (count as f64 / total as f64).sqrt();
+            let (busy_ns, error_ns) = self.room.fit(mean_ns * count as f64, own_error_ns, room_ns);
+            let estimate = [(key::COUNT, count), (key::BUSY_NS, busy_ns), (key::ERROR_NS, error_ns)];
             let own = field::public(body).filter_map(|(name, value): (Name, Value<'_>)| match name {
                 key::BYTES => Some((name, Value::Uint(bytes))),
                 key::GLOBAL | key::LOCAL if !self.has_mixed_sizes => Some((name, value)),

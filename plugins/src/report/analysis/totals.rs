@@ -77,7 +77,11 @@ impl Durations {
         let (total_ns, error_ns) = (self.work().ns, self.error_ns());
         let high_ns = total_ns.saturating_add(error_ns).saturating_add(self.excess_ns);
         let bias_ns = self.untimed.count.saturating_mul(COLD_TIMING_NS);
-        [total_ns.saturating_sub(error_ns).saturating_sub(bias_ns).max(self.timed().ns), high_ns]
+        let at_quickest_ns = self.untimed.count.saturating_mul(self.measured.min_ns);
+        let low_ns = total_ns
+            .saturating_sub(error_ns)
+            .max(self.timed().ns.saturating_add(at_quickest_ns).min(total_ns));
+        [low_ns.saturating_sub(bias_ns).max(self.timed().ns), high_ns]
     }
 
     pub fn timed(&self) -> Work {
