@@ -8,7 +8,7 @@ use super::order::Step;
 use super::scan::{Passes, Scan, Words};
 use super::sequence::Sequence;
 use super::subject::Subject;
-use super::workbench::{Scratch, Workbench};
+use super::workbench::{Division, Scratch, Workbench};
 use crate::api::{DispatchTable, Driver, Handle};
 use crate::intrusive::owned::{Owned, Result};
 
@@ -48,7 +48,7 @@ impl Batch {
         Ok(Self {
             // SAFETY: the driver has just answered questions about the queue.
             queue: Arc::new(unsafe { Owned::retain(workbench.table, queue, retain, release) }?),
-            results: Arc::new(workbench.scratch(size_of::<Words>() * SLOTS.max(operands))?),
+            results: Arc::new(workbench.scratch(size_of::<Words>() * SLOTS.max(operands), None)?),
             workbench,
             launches: Vec::new(),
             spare_shadows: Vec::new(),
@@ -74,10 +74,10 @@ impl Batch {
         self.launches.len() >= MAX_LAUNCHES || self.bytes() > self.workbench.idle_bytes() / 3
     }
 
-    pub fn take_shadow(&mut self, size: usize) -> Result<Scratch> {
+    pub fn take_shadow(&mut self, size: usize, division: Division) -> Result<Scratch> {
         self.workbench
-            .scratch_among(&mut self.spare_shadows, size)
-            .map_or_else(|| self.workbench.scratch(size), Ok)
+            .scratch_among(&mut self.spare_shadows, size, division)
+            .map_or_else(|| self.workbench.scratch(size, division), Ok)
     }
 
     /// Enqueues the read of the results, for a batch that has a launch.

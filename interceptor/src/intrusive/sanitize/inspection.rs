@@ -10,7 +10,8 @@ use super::ranges::shift;
 use super::scan::{Layout, MAX_OPERANDS, Passes};
 use super::scanner::{Scanner, Source};
 use super::sequence::Sequence;
-use super::subject::{Operand, Subject};
+use super::subject::{Operand, Subject, arguments_in};
+use super::verdicts::hash;
 use super::workbench::Scratch;
 use crate::api::Handle;
 use crate::intrusive::launch::Value;
@@ -38,9 +39,13 @@ pub struct Inspection {
 impl Inspection {
     pub fn new(subject: Arc<Subject>, origins: Vec<Origin>, batch: &mut Batch) -> Result<Self> {
         let (workbench, operands) = (&subject.workbench, &subject.operands);
-        let inputs = operands.iter().map(|operand| workbench.scratch(operand.size().next_multiple_of(4)));
-        let shadow_size = |operand: &Operand| subject.second_shadow(operand) + operand.padded_size();
-        let shadows = operands.iter().map(|operand| batch.take_shadow(shadow_size(operand)));
+        let inputs =
+            operands.iter().map(|operand| workbench.scratch(operand.size().next_multiple_of(4), None));
+        let shadows = operands.iter().enumerate().map(|(index, operand)| {
+            let second = subject.second_shadow(operand);
+            let parts = Vec::from_iter(arguments_in(&subject.launch, index).map(|(.., range)| range));
+            batch.take_shadow(second + operand.padded_size(), Some(hash((operand.lead, second, parts))))
+        });
         Ok(Self {
             inputs: Arc::new(inputs.collect::<Result<_>>()?),
             shadows: shadows.collect::<Result<_>>()?,

@@ -21,20 +21,23 @@ use crate::sys::sync::lock;
 
 /// How long a command in our own queue may take.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// How many sub-buffers of one buffer are kept for later launches.
-const MAX_PARTS: usize = 32;
+const MAX_SPARE_BUFFERS: usize = 1024;
 const MAX_PROGRAMS: usize = 64;
 
 /// A buffer of ours. Dropping it is safe while commands use it; recycling it is not.
 pub struct Scratch {
-    /// They are released before the buffer. NVIDIA's driver can crash on the other order.
     parts: Vec<(Range<usize>, Owned)>,
     pub buffer: Owned,
     pub size: usize,
+    division: Division,
 }
 
+/// A hash of the parts that a buffer is to have. NVIDIA's driver can crash as it releases sub-buffers that overlap,
+/// so a buffer serves again only for the same ones.
+pub type Division = Option<u64>;
+
 impl Scratch {
-    /// A sub-buffer, which lives at least until this is next taken from among the spare ones.
+    /// A sub-buffer, which lives as long as this does.
     pub fn part(&mut self, workbench: &Workbench, bytes: Range<usize>) -> Result<Handle> {
         if let Some((_, known)) = self.parts.iter().find(|(range, _)| *range == bytes) {
             return Ok(known.get());
@@ -199,22 +202,24 @@ impl Workbench {
     }
 
     /// Takes a buffer of at least this size out of a list.
-    pub fn scratch_among(&self, spares: &mut Vec<Scratch>, size: usize) -> Option<Scratch> {
-        let index = spares.iter().rposition(|spare| spare.size == self.rounded(size))?;
+    pub fn scratch_among(
+        &self,
+        spares: &mut Vec<Scratch>,
+        size: usize,
+        division: Division,
+    ) -> Option<Scratch> {
+        let size = self.rounded(size);
+        let index = spares.iter().rposition(|spare| (spare.size, spare.division) == (size, division))?;
         Some(spares.remove(index))
     }
 
     /// A buffer of at least this size.
-    pub fn scratch(&self, size: usize) -> Result<Scratch> {
-        let spare = self.scratch_among(&mut lock(&self.spare_buffers), size);
-        let Some(mut spare) = spare else {
-            let size = self.rounded(size);
-            return Ok(Scratch { buffer: self.access().new_buffer(size)?, size, parts: Vec::new() });
-        };
-        if spare.parts.len() > MAX_PARTS {
-            spare.parts.clear();
+    pub fn scratch(&self, size: usize, division: Division) -> Result<Scratch> {
+        if let Some(spare) = self.scratch_among(&mut lock(&self.spare_buffers), size, division) {
+            return Ok(spare);
         }
-        Ok(spare)
+        let size = self.rounded(size);
+        Ok(Scratch { parts: Vec::new(), buffer: self.access().new_buffer(size)?, size, division })
     }
 
     fn sequence(&self) -> Sequence {
@@ -288,10 +293,10 @@ impl Workbench {
     pub fn recycle(&self, buffers: impl IntoIterator<Item = Scratch>) {
         let mut spares = lock(&self.spare_buffers);
         spares.extend(buffers);
-        let mut bytes = 0;
+        let (mut count, mut bytes, idle_bytes) = (0, 0, self.idle_bytes());
         let first_surplus = spares.iter().rposition(|spare| {
-            bytes += spare.size;
-            bytes > self.idle_bytes()
+            (count, bytes) = (count + 1, bytes + spare.size);
+            count > MAX_SPARE_BUFFERS || bytes > idle_bytes
         });
         let surplus: Vec<_> = spares.drain(..first_surplus.map_or(0, |index| index + 1)).collect();
         drop(spares);
