@@ -14,5 +14,9 @@ def libraries(bench: Bench) -> list[str]:
     return ["opencv"] if bench.quick else ["clblast", "opencv", "openmm"]
 
 
+def optical_flow(bench: Bench) -> Command:
+    return [sys.executable, SOURCES / "stacks" / "flow.py", bench.size(120, 1)]
+
+
 def library_command(library: str) -> Command:
     return [sys.executable, SOURCES / "libraries.py", library]

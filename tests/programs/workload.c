@@ -1,5 +1,6 @@
 /* The benchmark's workloads. FIRST is the number of operations per thread, SECOND the number of threads.
- * Each prints JSON: the nanoseconds per operation and thread, and the process's peak memory. */
+ * Each prints JSON: the nanoseconds per operation and thread, and the process's peak memory.
+ * With $TURNS set, the work is done again for each line of input. */
 #include "common.h"
 #if defined(__x86_64__)
 #include <x86intrin.h>
@@ -22,8 +23,12 @@ static void report(double ns) {
 static void measure(void *(*work)(void *)) {
     setup();
     pthread_barrier_init(&gate, NULL, second);
-    in_threads(second, work);
-    report((double)busy_ns / second / first);
+    do {
+        busy_ns = 0;
+        in_threads(second, work);
+        report((double)busy_ns / second / first);
+        fflush(stdout);
+    } while (getenv("TURNS") && getchar() != EOF);
 }
 
 static double start_together(void) {

@@ -7,7 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from bench.frame import Bench, table
-from bench.tracers import above, columns, compare, medians, reported, traced, workload
+from bench.libraries import ANY_DEVICE, optical_flow
+from bench.tracers import columns, traced, workload
+from bench.turns import added
 from support import ROOT, runtimes
 from support.process import Command
 from support.programs import program
@@ -16,25 +18,31 @@ from support.programs import program
 AS_ON_A_GPU = {"kernel_ns": 0, "latency_ns": 0, "enqueue_ns": 9000, "timing_ns": 8200}
 
 
-def overhead(bench: Bench, title: str, command: Command) -> list[object]:
-    extra = {"sample": traced(bench, command, "--sample"), "window": traced(bench, command, "--delay", "1000s")}
-    ns = medians(compare(bench, command, min(bench.runs, 5), **extra), reported("ns"))
-    return [title, ns["untraced"], *above(ns, "untraced", ["sample", "window", *columns(bench, "clscope")])]
-
-
 def cost(bench: Bench, title: str, works: dict[str, Command]) -> None:
+    def small(command: Command) -> list[object]:
+        sample = traced(bench, command, "--sample", output="sample.pftrace")
+        window = traced(bench, command, "--delay", "1000s", output="window.pftrace")
+        return added(bench, {"untraced": command, "sample": sample, "window": window}, ANY_DEVICE)
+
+    def large(command: Command) -> list[object]:
+        commands = {"untraced": command, "clscope": traced(bench, command, output="full.pftrace")}
+        if bench.other:
+            commands["other"] = [*bench.other, *command]
+        return added(replace(bench, runs=(bench.runs + 3) // 4), commands, ANY_DEVICE)[1:]
+
     header = ["work", "untraced", "--sample", "outside a window", *columns(bench, "clscope")]
-    rows = (overhead(bench, name, command) for name, command in works.items())
-    table(f"{title}, ns per operation and thread (above untraced)", header, rows)
+    rows = ([name, *small(command), *large(command)] for name, command in works.items())
+    table(f"{title}, ns per operation and thread: added, and the middle half of the series", header, rows)
 
 
 def cost_on_the_runtime(bench: Bench) -> None:
-    calls, launches = bench.size(2_000_000, 20_000), bench.size(40_000, 2_000)
+    calls, launches = bench.size(400_000, 20_000), bench.size(15_000, 1_000)
     works = {
         "a quick call": workload("calls", calls),
         "a tiny kernel": workload("launches", launches),
-        "a tiny kernel, 4 threads": workload("launches", launches // 4, 4),
+        "a tiny kernel, 4 threads": workload("launches", launches // 5, 4),
         "a tiny kernel with the program's own event": workload("launches_with_events", launches),
+        "a frame of optical flow": optical_flow(bench),
     }
     cost(bench, "On the runtime", works)
 
@@ -49,7 +57,7 @@ def cost_on_the_mock(bench: Bench) -> None:
         other=None,
         runs=min(bench.runs, 3),
     )
-    launches = bench.size(40_000, 2_000)
+    launches = bench.size(15_000, 1_000)
     works = {
         "a tiny kernel": workload("launches", launches),
         "a tiny kernel with the program's own event": workload("launches_with_events", launches),
@@ -59,7 +67,7 @@ def cost_on_the_mock(bench: Bench) -> None:
 
 def kernels(bench: Bench, command: Command, *flags: str) -> list[dict[str, Any]]:
     """The report's rows for a recorded run, the largest total first."""
-    bench.measure(traced(bench, command, *flags, output="trace.pftrace"), env={"OPENCV_OPENCL_DEVICE": ":ALL:0"})
+    bench.measure(traced(bench, command, *flags, output="trace.pftrace"), env=ANY_DEVICE)
     bench.measure([bench.clscope, "report", "trace.pftrace", "-o", "report.json"])
     rows: list[dict[str, Any]] = json.loads((bench.folder / "report.json").read_text())["kernels"]
     return rows

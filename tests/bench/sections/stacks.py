@@ -4,16 +4,18 @@ import sys
 from functools import partial
 
 from bench.frame import Bench, table
+from bench.libraries import ANY_DEVICE, optical_flow
 from bench.tracers import medians, reported, traced
+from bench.turns import added
 from support import runtimes
-from support.process import Command, Env
+from support.process import Command
 from support.stacks import FOLDER, build
 
 
 def run(bench: Bench) -> None:
-    def row(title: str, command: Command, env: Env | None = None) -> list[object]:
+    def row(title: str, command: Command) -> list[object]:
         commands = {"without": traced(bench, command), "with": traced(bench, command, "--stacks")}
-        variants = {name: partial(bench.measure, each, env=env or runtimes.mock()) for name, each in commands.items()}
+        variants = {name: partial(bench.measure, each, env=runtimes.mock()) for name, each in commands.items()}
         ns = medians(bench.interleave(variants), reported("ns"))
         return [title, ns["without"], ns["with"], ns["with"] - ns["without"]]
 
@@ -31,12 +33,14 @@ def run(bench: Bench) -> None:
     # A device that takes no time leaves only the host's work. Its buffers stay in the heap, since page faults vary.
     instant_device = runtimes.mock(kernel_ns=0, latency_ns=0, bytes_per_us=10**9)
     heap = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
-    flow: Command = [sys.executable, FOLDER / "flow.py", bench.size(400, 3)]
-    table(
-        "OpenCV's optical flow on the mock driver, ns per frame",
-        header,
-        [row("about 150", flow, instant_device | heap)],
-    )
+    flow = optical_flow(bench)
+    commands = {
+        "without": traced(bench, flow, output="plain.pftrace"),
+        "with": traced(bench, flow, "--stacks", output="stacks.pftrace"),
+    }
+    drivers = {"the mock": instant_device | heap, "the runtime": ANY_DEVICE}
+    frames = ([name, *added(bench, commands, env)] for name, env in drivers.items())
+    table("OpenCV's optical flow, ns per frame", ["driver", "without --stacks", "added"], frames)
 
     def recorded_bytes(calls: int, *flags: str) -> int:
         command = traced(bench, [native, "repeated", calls], "--keep-recording", "run.clrec", *flags)

@@ -1,0 +1,58 @@
+"""Measures differences of a percent or two, on a machine whose speed moves by more than that within seconds.
+
+The variants of a program stay alive side by side, and take short turns at the same work.
+"""
+
+import json
+import statistics
+import subprocess
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from bench.frame import Bench
+from support import process
+from support.process import Command, Env
+
+TURNS = 6
+
+
+def _figure(program: subprocess.Popen[str]) -> float:
+    assert program.stdout and program.stderr
+    if line := program.stdout.readline():
+        return float(json.loads(line)["ns"])
+    raise RuntimeError(f"{program.args!r} has ended\n{program.stderr.read()}")
+
+
+def _series(bench: Bench, commands: Mapping[str, Command], env: Env) -> dict[str, float]:
+    """Each variant's mean over its turns, from one process. The first two turns compile and warm up."""
+    with ExitStack() as stack:
+        programs = {
+            name: stack.enter_context(process.started(command, env=env, cwd=bench.folder))
+            for name, command in commands.items()
+        }
+        for program in programs.values():
+            _figure(program)
+        names = list(programs)
+        figures: dict[str, list[float]] = {name: [] for name in names}
+        for _ in range(1 + bench.size(TURNS, 1)):
+            for name in names:
+                print(file=programs[name].stdin, flush=True)
+                figures[name].append(_figure(programs[name]))
+            names = names[1:] + names[:1]
+        for program in programs.values():
+            program.communicate()
+    return {name: statistics.mean(each[1:]) for name, each in figures.items()}
+
+
+def added(bench: Bench, commands: Mapping[str, Command], env: Env | None = None) -> list[object]:
+    """The first variant's nanoseconds, then what each other adds: the median of several series, and its middle half."""
+    all_series = [_series(bench, commands, {**bench.env, **(env or {}), "TURNS": "1"}) for _ in range(bench.runs)]
+    base, *others = commands
+
+    def cell(name: str) -> str:
+        shares = sorted(series[name] / series[base] - 1 for series in all_series)
+        ns = statistics.median(series[name] - series[base] for series in all_series)
+        low, high = shares[len(shares) // 4], shares[-1 - len(shares) // 4]
+        return f"{ns:+,.1f}, {statistics.median(shares):+.1%} ({low:+.1%} to {high:+.1%})"
+
+    return [statistics.median(series[base] for series in all_series), *map(cell, others)]
