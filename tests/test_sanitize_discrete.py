@@ -57,6 +57,11 @@ def test_a_large_buffer_gets_poison_and_keeps_what_the_program_writes(clscope, s
     assert [each["details"] for each in found["findings"]] == [["That is 65,532 bytes, from byte 4 to byte 65,535."]]
 
 
+def test_copies_that_serve_again_get_no_sub_buffers_that_overlap(clscope):
+    found, _ = sanitize(clscope, [program("discrete"), "similar"], env=discrete(APART="1"), status=0)
+    assert found["checked"]["launches"] == 20
+
+
 def test_a_kernel_with_two_results_by_chance_gets_no_finding(clscope):
     found, _ = sanitize(clscope, [program("discrete"), "gambling"], env=discrete(), status=0)
     assert found["findings"] == []

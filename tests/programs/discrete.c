@@ -62,6 +62,12 @@ static void large(void) {
     printf("%d %d\n", *words, flags == CL_MEM_READ_WRITE);
 }
 
+/* Launches on buffers of nearly the same size. */
+static void similar(void) {
+    for (int length = N - 20; length < N; length++) RUN(one, fill, length, buffer_of(length, 0), 0, 1.f);
+    finish_all();
+}
+
 /* Launches from this many stacks, each on memory that is partly unwritten. */
 static __attribute__((noinline)) void gamble(int stacks) {
     if (stacks > 1) gamble(stacks - 1);
@@ -84,5 +90,5 @@ static void unreadable(void) {
 int main(int argc, char **argv) {
     set_up();
     return RUN_MODE(MODE(held_back), MODE(counting), MODE(flushed_late), MODE(crowded), MODE(gambling),
-                    MODE(unreadable), MODE(large));
+                    MODE(unreadable), MODE(large), MODE(similar));
 }

@@ -96,7 +96,58 @@ static cl_int with_luck(cl_command_queue target, cl_kernel launched, cl_uint dim
     return next->clEnqueueNDRangeKernel(target, launched, dimensions, offset, global, local, count, list, event);
 }
 
+/* An argument that has been a pointer cannot become anything else, as on NVIDIA's driver. A bit stands for each. */
+static struct {
+    cl_kernel kernel;
+    uint64_t pointers;
+} pointed[256];
+
+static uint64_t *pointers_of(cl_kernel target) {
+    size_t at = 0;
+    while (at + 1 < LENGTH(pointed) && pointed[at].kernel && pointed[at].kernel != target) at++;
+    if (pointed[at].kernel != target) pointed[at].kernel = target, pointed[at].pointers = 0;
+    return &pointed[at].pointers;
+}
+
+static cl_kernel create_kernel(cl_program of, const char *name, cl_int *error) {
+    cl_kernel made = next->clCreateKernel(of, name, error);
+    if (made) *pointers_of(made) = 0;
+    return made;
+}
+
+static cl_int set_pointer(cl_kernel target, cl_uint position, const void *pointer) {
+    *pointers_of(target) |= (uint64_t)1 << position;
+    return next->clSetKernelArgSVMPointer(target, position, pointer);
+}
+
+static cl_int set_argument(cl_kernel target, cl_uint position, size_t size, const void *value) {
+    if (*pointers_of(target) >> position & 1) abort();
+    return next->clSetKernelArg(target, position, size, value);
+}
+
+/* With $APART, a sub-buffer must not overlap another of the same buffer, which NVIDIA's driver may not survive. */
+static cl_mem create_part(cl_mem whole, cl_mem_flags flags, cl_buffer_create_type type, const void *where,
+                          cl_int *error) {
+    static struct {
+        cl_mem whole;
+        cl_buffer_region region;
+    } parts[1024];
+    static size_t count;
+    const cl_buffer_region *new = where;
+    for (size_t i = 0; i < count; i++) {
+        cl_buffer_region old = parts[i].region;
+        if (parts[i].whole == whole && old.origin < new->origin + new->size &&new->origin < old.origin + old.size)
+            abort();
+    }
+    /* The handle must not go to another buffer. */
+    next->clRetainMemObject(whole);
+    if (count < LENGTH(parts)) parts[count].whole = whole, parts[count++].region = *new;
+    return next->clCreateSubBuffer(whole, flags, type, where, error);
+}
+
 static void install(void) {
+    own.clCreateKernel = create_kernel, own.clSetKernelArgSVMPointer = set_pointer, own.clSetKernelArg = set_argument;
+    if (getenv("APART")) own.clCreateSubBuffer = create_part;
     own.clGetDeviceInfo = device_info, own.clEnqueueNDRangeKernel = with_luck;
     own.clCreateCommandQueue = create_queue, own.clGetCommandQueueInfo = queue_info;
     if (getenv("LAZY")) own.clEnqueueFillBuffer = lazy_fill, own.clFlush = flush;
