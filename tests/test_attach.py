@@ -163,6 +163,7 @@ def test_a_process_that_reaches_a_driver_behind_our_back_is_named(clscope):
     recorded = clscope.record(["sh", "-c", script], env=runtimes.mock())
     assert len(recorded.trace.kernels) == 3
     assert re.findall(r"process (\d+) was not traced", recorded.stderr) == recorded.stdout.split()
+    assert recorded.trace.info["lost"] == 1
 
 
 def test_the_layer_alone(clscope):

@@ -58,6 +58,16 @@ def test_a_daemon_is_not_waited_for_and_its_recording_is_kept(clscope):
     assert f"still running; for their whole trace, run later: clscope reshape {recording}" in recorded.stderr
 
 
+def test_a_run_whose_processes_go_on_is_not_taken_for_a_faster_one(clscope):
+    clscope.record([program("queues"), "kernels", 200], output="before.json", env=runtimes.mock())
+    script = '"$0" kernels 100; sleep 100 >/dev/null 2>&1 & echo $!'
+    recorded = clscope.record(["sh", "-c", script, program("queues")], env=runtimes.mock())
+    os.kill(int(recorded.stdout.split()[-1]), signal.SIGKILL)
+    compared = clscope.run("diff", "before.json", "trace.json").stdout
+    assert "whose later work is missing" in compared
+    assert "Faster" not in compared
+
+
 def test_a_child_that_the_launcher_inherits_is_not_the_programs(clscope):
     result = clscope.untraced(["sh", "-c", 'sleep 100 >/dev/null 2>&1 & exec "$0" record -- true', clscope.binary])
     assert "still running" not in result.stderr

@@ -115,20 +115,21 @@ def test_an_early_read_of_a_download_is_found_or_said_to_be_unchecked(clscope, d
 def test_strings_beside_an_open_download_are_no_early_read(clscope, driver, size):
     found, result = sanitize(clscope, [program("sanitized"), "neighbourly", size], env=driver, status=0)
     assert (result.stdout, found["findings"]) == ("7\n", [])
+    assert ("too small for a watchpoint" in result.stderr) == (size == 4)
 
 
-@pytest.mark.parametrize(("overwritten", "counts"), [(3, []), (1, [2])])
-def test_a_download_that_the_host_overwrites_and_sends_back_is_no_finding(clscope, driver, overwritten, counts):
-    found, _ = sanitize(clscope, [program("sanitized"), "borrowing", overwritten], env=driver, status=len(counts))
-    assert [finding["count"] for finding in found["findings"]] == counts
+@pytest.mark.parametrize(("overwritten", "expected"), [(3, []), (1, [(2, 1020)])])
+def test_a_download_that_the_host_overwrites_and_sends_back_is_no_finding(clscope, driver, overwritten, expected):
+    found, _ = sanitize(clscope, [program("sanitized"), "borrowing", overwritten], env=driver, status=len(expected))
+    assert [(finding["count"], finding["memory"]["bytes"]) for finding in found["findings"]] == expected
     assert [each["count"] for each in found["unchecked"] if "sent it back" in each["reason"]] == [overwritten]
 
 
-@pytest.mark.parametrize("one_is_plain", [0, 1])
-def test_unordered_kernels_do_not_race_if_both_are_atomic(clscope, driver, one_is_plain):
-    found, result = sanitize(clscope, [program("sanitized"), "side_by_side", one_is_plain], env=driver, status=None)
-    assert [finding["kind"] for finding in found["findings"]] == ["race"] * one_is_plain
-    assert ("both use atomic functions" in result.stderr) != one_is_plain
+@pytest.mark.parametrize("way", [0, 1, 2], ids=["one_thread", "gated", "two_threads"])
+def test_unordered_atomic_updates_are_no_race_and_none_is_lost(clscope, driver, way):
+    found, result = sanitize(clscope, [program("sanitized"), "side_by_side", way], env=driver, status=0)
+    assert result.stdout == f"{-200 * 64}\n"
+    assert (found["checked"]["launches"] == 200) == (way == 0)
 
 
 def test_launches_that_a_crash_cut_off_are_named(clscope):

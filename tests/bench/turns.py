@@ -1,9 +1,12 @@
 """Measures differences of a percent or two, on a machine whose speed moves by more than that within seconds.
 
-The variants of a program stay alive side by side, and take short turns at the same work.
+The variants of a program stay alive side by side, and take short turns at the same work. Between its turns
+each is stopped with its tracer, which would otherwise work in the others' time.
 """
 
 import json
+import os
+import signal
 import statistics
 import subprocess
 from collections.abc import Mapping
@@ -16,9 +19,10 @@ from support.process import Command, Env
 TURNS = 6
 
 
-def _figure(program: subprocess.Popen[str]) -> float:
+def _end_turn(program: subprocess.Popen[str]) -> float:
     assert program.stdout and program.stderr
     if line := program.stdout.readline():
+        os.killpg(program.pid, signal.SIGSTOP)
         return float(json.loads(line)["ns"])
     raise RuntimeError(f"{program.args!r} has ended\n{program.stderr.read()}")
 
@@ -31,16 +35,19 @@ def _series(bench: Bench, commands: Mapping[str, Command], env: Env) -> dict[str
             for name, command in commands.items()
         }
         for program in programs.values():
-            _figure(program)
+            _end_turn(program)
         names = list(programs)
         figures: dict[str, list[float]] = {name: [] for name in names}
         for _ in range(1 + bench.size(TURNS, 1)):
             for name in names:
+                os.killpg(programs[name].pid, signal.SIGCONT)
                 print(file=programs[name].stdin, flush=True)
-                figures[name].append(_figure(programs[name]))
+                figures[name].append(_end_turn(programs[name]))
             names = names[1:] + names[:1]
         for program in programs.values():
-            program.communicate()
+            os.killpg(program.pid, signal.SIGCONT)
+            _, errors = program.communicate()
+            assert program.returncode == 0, errors
     return {name: statistics.mean(each[1:]) for name, each in figures.items()}
 
 
@@ -53,6 +60,7 @@ def added(bench: Bench, commands: Mapping[str, Command], env: Env | None = None)
         shares = sorted(series[name] / series[base] - 1 for series in all_series)
         ns = statistics.median(series[name] - series[base] for series in all_series)
         low, high = shares[len(shares) // 4], shares[-1 - len(shares) // 4]
-        return f"{ns:+,.1f}, {statistics.median(shares):+.1%} ({low:+.1%} to {high:+.1%})"
+        spread = f" ({low:+.1%} to {high:+.1%})" if len(shares) > 3 else ""
+        return f"{ns:+,.1f}, {statistics.median(shares):+.1%}{spread}"
 
     return [statistics.median(series[base] for series in all_series), *map(cell, others)]

@@ -4,6 +4,7 @@
  * that starts with "expect" says what must be found on its line: the kind, and for a launch also the kernel, the
  * launch, the argument and the element. */
 #include "planted.h"
+#include <math.h>
 #include <sys/mman.h>
 
 static bool repaired;
@@ -29,6 +30,12 @@ static void write_after_write(void) {
     cl_mem x = floats(0);
     RUN(one, fill, N / 2 + !repaired, x, 0, 1.f);
     RUN(two, fill, N / 2, x, N / 2, 2.f); /* expect race fill 2 0 128 */
+}
+
+static void atomics_beside_a_plain_write(void) {
+    cl_mem x = floats(0);
+    cl_event filled = flushed(RUN(one, fill, N, x, 0, 1.f));
+    RUN_AFTER(IF_REPAIRED(filled), two, count, N, x, 0); /* expect race count 1 0 0 */
 }
 
 static void write_of_the_same_value(void) {
@@ -222,6 +229,12 @@ static void infinity_from_a_large_product(void) {
     RUN(one, scale, N, x, y, 0, 1e30f); /* expect nan scale 1 1 200 */
 }
 
+static void nan_beside_one_that_is_not_read(void) {
+    cl_mem x = floats(4), y = floats(0);
+    set(x, 3, repaired ? 1 : -1), set(x, N - 1, NAN), set(y, 0, NAN);
+    RUN(one, root, N / 2, x, y); /* expect nan root 1 1 3 */
+}
+
 static void nan_in_place(void) {
     cl_mem x = floats(1);
     set(x, 5, repaired ? 1 : -1);
@@ -393,6 +406,7 @@ int main(int argc, char **argv) {
         MODE(read_after_write),
         MODE(write_after_read),
         MODE(write_after_write),
+        MODE(atomics_beside_a_plain_write),
         MODE(write_of_the_same_value),
         MODE(download_during_kernel),
         MODE(kernel_during_upload),
@@ -418,6 +432,7 @@ int main(int argc, char **argv) {
         MODE(target_changed_under_download),
         MODE(nan_that_others_inherit),
         MODE(infinity_from_a_large_product),
+        MODE(nan_beside_one_that_is_not_read),
         MODE(nan_in_place),
         MODE(nan_in_double_vectors),
         MODE(infinity_in_halves),

@@ -277,23 +277,40 @@ static void neighbourly(void) {
     finish_all();
 }
 
-/* Borrows three new buffers by a download and an upload, as OpenCV does, but sets only the first FIRST of them. */
+/* Borrows three new buffers by a download and an upload, as OpenCV does. It sets the first FIRST of them, and adds to
+ * the others. */
 static void borrowing(void) {
     for (int round = 0; round < 3; round++) {
-        cl_mem x = blank();
-        download(one, x);
-        if (round < first) memset(host, 0, BYTES);
-        OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 0, BYTES, host, 0, NULL, NULL));
+        size_t bytes = BYTES - 4 * round;
+        cl_mem x = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, NULL);
+        OK(clEnqueueReadBuffer(one, x, CL_TRUE, 0, bytes, host, 0, NULL, NULL));
+        for (int i = 0; i < N; i++) host[i] = round < first ? 1 : host[i] + 1;
+        OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 0, bytes, host, 0, NULL, NULL));
     }
 }
 
-/* Two queues count in one buffer at once. If FIRST is 1, the second clears it instead. */
+static cl_event start;
+
+static void *count_in(void *queue) {
+    for (int step = 0; step < 100; step++) OK(clReleaseEvent(RUN_AFTER(start, queue, count, N, common, 0)));
+    return NULL;
+}
+
+/* Two queues count in one buffer at once: from one thread, behind a user event if FIRST is 1, or from two if it is 2.
+ */
 static void side_by_side(void) {
-    cl_mem x = floats(0);
-    RUN(one, count, N, x, 0);
-    if (first) RUN(two, fill, N, x, 0, 0.f);
-    else RUN(two, count, N, x, 0);
+    common = floats(0);
+    if (first == 1) start = MAKE(clCreateUserEvent, context);
+    pthread_t other;
+    if (first == 2) pthread_create(&other, NULL, count_in, two);
+    else count_in(two);
+    count_in(one);
+    if (first == 1) OK(clSetUserEventStatus(start, CL_COMPLETE));
+    if (first == 2) pthread_join(other, NULL);
     finish_all();
+    int counter;
+    OK(clEnqueueReadBuffer(one, common, CL_TRUE, 0, sizeof counter, &counter, 0, NULL, NULL));
+    printf("%d\n", counter);
 }
 
 /* Dies with launches that it has not waited for. */

@@ -25,7 +25,7 @@ FAULTS = _planted_faults()
 
 
 def sanitize(
-    clscope: Clscope, command: Command, *flags: str, env: Env | None = None, status: int | None = 1
+    clscope: Clscope, command: Command, *flags: str, env: Env | None = None, status: int = 1
 ) -> tuple[Any, Result]:
     result = clscope.run("sanitize", *flags, "-o", "found.json", "--", *command, env=env, status=status)
     return json.loads((clscope.folder / "found.json").read_text()), result

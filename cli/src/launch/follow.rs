@@ -216,6 +216,10 @@ impl Source for Follower {
         let may_read = !self.awaits_timing_cost()
             && if self.is_ring { self.over } else { self.pace.as_mut().is_none_or(Pace::allows) };
         let more = !may_read || self.reader.read(batch, cx)?;
+        if !more && self.gaps.survivors {
+            batch.tally(key::STILL_RUNNING, 1);
+            batch.note("the program left processes running, whose later work is missing");
+        }
         self.gaps.observe(batch);
         self.positions.send(self.settled.after(batch, self.file.stream_position()?, self.reader.now_ns()))?;
         if !more {

@@ -174,8 +174,8 @@ pub enum Evidence {
     UsedUnwritten { place: Place, result: Place, memory: Memory },
     /// The host read `count` bytes that nothing had written, within `bytes`.
     ReadUnwritten { command: Command, memory: Memory, bytes: Range<u64>, count: u64 },
-    /// The host has overwritten all that an earlier `ReadUnwritten` of this command gave it, and sent that back.
-    WrittenBack { command: Command },
+    /// The host has overwritten all that the last `ReadUnwritten` of this memory gave it, and sent that back.
+    WrittenBack { serial: u64 },
     /// From the same inputs, `count` numbers came out differently on `device`. The place is the first.
     Differs {
         place: Place,

@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::hooks::route;
 use crate::api::dispatch::Owner;
 use crate::api::{DispatchTable, Function, function};
-use crate::config::complain;
+use crate::config::{CONFIG, complain};
 use crate::sys::elf::Library;
 use crate::sys::libraries::{self, Address};
-use crate::sys::stack;
 use crate::sys::trampolines::pass_return_address;
+use crate::sys::{stack, storage};
 
 /// What we ask a library in order to name and time its commands.
 const QUERIES: [Function; 8] = [
@@ -71,6 +71,9 @@ pub fn on_unload() {
              Link it with libOpenCL.so",
             std::process::id()
         ));
+        if let Some(recording) = &CONFIG.path {
+            storage::mark_untraced(recording, CONFIG.start_ns, libc::ENOTSUP as u64);
+        }
     }
 }
 

@@ -135,8 +135,7 @@ pub fn create_context(
 }
 
 /// The wrapper of a native kernel. That has no `user_data`, so each function needs a wrapper of its own.
-/// Functions beyond those that we have wrappers for stay as they are.
-pub fn wrap_native_kernel(function: NativeFunction) -> NativeFunction {
+pub fn wrap_native_kernel(function: NativeFunction) -> Option<NativeFunction> {
     macro_rules! wrappers {
         ($($slot:literal)*) => { [$(wrapper::<$slot>),*] };
     }
@@ -152,5 +151,5 @@ pub fn wrap_native_kernel(function: NativeFunction) -> NativeFunction {
     }
     let slot =
         FUNCTIONS.iter().position(|slot| std::ptr::fn_addr_eq(*slot.get_or_init(|| function), function));
-    slot.map_or(function, |slot| WRAPPERS[slot])
+    slot.map(|slot| WRAPPERS[slot])
 }

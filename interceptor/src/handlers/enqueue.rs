@@ -88,7 +88,13 @@ pub fn enqueue_native(
     queue: Handle,
     wait_list: Array<Handle>,
 ) -> cl_int {
-    let wrapper = function.map(wrap_native_kernel);
+    let wrapper = function.map(|function| {
+        wrap_native_kernel(function).unwrap_or_else(|| {
+            let note = "there are over 16 native kernels, and calls inside the further ones may be missing";
+            call.thread.untraced(|| call.thread.writer.note(note));
+            function
+        })
+    });
     let forward = |call: &mut Call, event| forward(call, (wrapper, event));
     enqueue(call, wanted, forward, (queue, Category::KERNEL, wait_list), |_| Work::default())
 }

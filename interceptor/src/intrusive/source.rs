@@ -1,4 +1,6 @@
-//! Reads a kernel's source as far as that is possible without its macros.
+//! Reads a kernel's source as far as that is possible without expanding its macros.
+
+use foldhash::HashSet;
 
 fn is_in_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
@@ -54,31 +56,99 @@ fn split_brackets<'a, 'b>(tokens: &'a [&'b str]) -> (&'a [&'b str], &'a [&'b str
     tokens.split_at(last.map_or(tokens.len(), |last| last + 1))
 }
 
-/// The tokens in the body of the function with this name, with every branch of an `#if`.
-pub fn body<'a>(source: &'a str, function: &str) -> Vec<&'a str> {
-    let tokens = tokens(source);
-    let uses = (0..tokens.len()).filter(|&at| tokens[at..].starts_with(&[function, "("]));
-    let definitions =
-        uses.map(|at| split_brackets(&tokens[at + 1..]).1).filter(|rest| rest.starts_with(&["{"]));
-    definitions.flat_map(|rest| split_brackets(rest).0).copied().collect()
+/// Leaves out the branches that no OpenCL compiler takes, as in a header that the host's code includes too. It goes
+/// by the macros that are certain to be defined.
+pub fn without_dead_branches(source: &str) -> String {
+    let mut defined = HashSet::from_iter(["__OPENCL_VERSION__", "__OPENCL_C_VERSION__"]);
+    // For each open `#if`, whether its current branch is taken, if that is known.
+    let mut branches: Vec<Option<bool>> = Vec::new();
+    let mut kept = String::new();
+    for line in source.split_inclusive('\n') {
+        let words = line.trim_start().strip_prefix('#').map(tokens).unwrap_or_default();
+        let words = Vec::from_iter(words.into_iter().filter(|word| !matches!(*word, "(" | ")")));
+        let is_certain = branches.iter().all(|branch| *branch == Some(true));
+        match (&words[..], branches.last_mut()) {
+            (["define", name, ..], _) if is_certain => _ = defined.insert(name),
+            (["undef", name], _) => _ = defined.remove(name),
+            (["ifdef", name] | ["if", "defined", name], _) if defined.contains(name) => {
+                branches.push(Some(true))
+            }
+            (["ifndef", name] | ["if", "!", "defined", name], _) if defined.contains(name) => {
+                branches.push(Some(false))
+            }
+            (["if", "0"], _) => branches.push(Some(false)),
+            (["if" | "ifdef" | "ifndef", ..], _) => branches.push(None),
+            (["else" | "elif", ..], Some(branch)) => *branch = (*branch == Some(true)).then_some(false),
+            (["endif", ..], _) => _ = branches.pop(),
+            _ => {}
+        }
+        if !branches.contains(&Some(false)) {
+            kept += line;
+        }
+    }
+    kept
 }
 
-/// Whether some atomic function, or a macro that is named like one, is applied to what a pointer points to.
-pub fn has_atomic_on(body: &[&str], pointer: &str) -> bool {
-    (0..body.len().saturating_sub(1)).filter(|&at| body[at + 1] == "(").any(|at| {
-        let name = body[at].to_lowercase();
-        let mut target =
-            split_brackets(&body[at + 1..]).0.iter().take_while(|&&token| !matches!(token, "," | "["));
-        (name.starts_with("atomic") || name.starts_with("atom_")) && target.any(|&token| token == pointer)
-    })
+/// The tokens in the body of the function with this name.
+pub fn body<'a>(source: &'a str, function: &str) -> Vec<&'a str> {
+    let (tokens, mut body) = (tokens(source), Vec::new());
+    for at in (0..tokens.len()).filter(|&at| tokens[at..].starts_with(&[function, "("])) {
+        let mut rest = split_brackets(&tokens[at + 1..]).1;
+        while let ["__attribute__", attribute @ ..] = rest {
+            rest = split_brackets(attribute).1;
+        }
+        if rest.starts_with(&["{"]) {
+            body.extend(split_brackets(rest).0);
+        }
+    }
+    body
+}
+
+/// Whether a pointer is used, and only as the target of atomic updates, or of macros that are named like those.
+pub fn is_only_updated_atomically(body: &[&str], pointer: &str) -> bool {
+    let is_update = |name: &str| {
+        let name = name.to_lowercase();
+        // The order of two of these decides the result.
+        let replaces = ["_xchg", "_exchange", "_store", "_init"].iter().any(|word| name.contains(word));
+        (name.starts_with("atomic") || name.starts_with("atom_")) && (!replaces || name.contains("compare"))
+    };
+    let is_target = |at: usize| {
+        let mut before = &body[..at];
+        loop {
+            before = match before {
+                [.., name, "("] if is_word(name) => return is_update(name),
+                [rest @ .., "(" | "&"] => rest,
+                [rest @ .., "*", ")"] => &rest[..rest.iter().rposition(|&token| token == "(").unwrap_or(0)],
+                _ => return false,
+            };
+        }
+    };
+    body.contains(&pointer) && (0..body.len()).filter(|&at| body[at] == pointer).all(is_target)
 }
 
 #[test]
-fn an_atomic_counts_only_for_its_own_kernel_and_pointer() {
-    let source = "kernel void a(global int *x, global int *y); void c(void) { a(0, 0); }\n\
-        KERNEL void a(global int *x, global int *y) { if (1) { ATOMIC_ADD(&x[y[0]], *y); } /* atom_inc(y) */ }\n\
-        kernel void b(global int *x, global int *y) { int atom = 0; x[atom] = atom_inc(y + 1); }";
-    let found = [("a", "x"), ("a", "y"), ("b", "x"), ("b", "y"), ("c", "x")]
-        .map(|(kernel, pointer)| has_atomic_on(&body(source, kernel), pointer));
-    assert_eq!(found, [true, false, false, true, false]);
+fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
+    let is_atomic = |code: &str| {
+        let source = format!(
+            "#define SAFE 1\nvoid k(int *x); void other(int *x) {{ k(x); *x = 1; }}\n\
+             KERNEL void k(int *x) __attribute__((a(1))) {{ {code} }}"
+        );
+        is_only_updated_atomically(&body(&without_dead_branches(&source), "k"), "x")
+    };
+    for code in [
+        "if (1) { ATOMIC_ADD(&x[y[0]], *y); } /* x[0] = 1; */",
+        "atom_inc(x + 1); atomic_cmpxchg((volatile global uint *)&(x[2]), 0, 1);",
+        "\n#ifdef SAFE\natomic_inc(x);\n#else\n++*x;\n#endif\n",
+    ] {
+        assert!(is_atomic(code), "{code}");
+    }
+    for code in [
+        "",
+        "atomic_inc(x); x[1] = 2;",
+        "atomic_inc(h + x[0]);",
+        "atomic_xchg(x, 1);",
+        "\n#ifdef FAST\natomic_inc(x);\n#else\n++*x;\n#endif\n",
+    ] {
+        assert!(!is_atomic(code), "{code}");
+    }
 }

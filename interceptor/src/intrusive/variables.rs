@@ -9,7 +9,7 @@ use opencl_sys::*;
 use super::launch::Launch;
 use super::memory::Access;
 use super::program::Origin;
-use super::source::{is_word, tokens};
+use super::source::{is_word, tokens, without_dead_branches};
 use crate::api::driver::version;
 use crate::api::{DispatchTable, Driver};
 
@@ -25,7 +25,7 @@ pub fn of(launch: &Launch, access: Access) -> Variables {
     let found = match &launch.program.origin {
         Origin::Il(module) => return in_spirv(module),
         _ if !are_possible(launch, access) => return Variables::None,
-        Origin::Source(source) => in_source(&without_host_code(&String::from_utf8_lossy(source))),
+        Origin::Source(source) => in_source(&without_dead_branches(&String::from_utf8_lossy(source))),
         Origin::BuiltIn | Origin::Other(_) => None,
     };
     found.map_or(Variables::Possible, |name| Variables::Found(format!("the variable {name}")))
@@ -74,30 +74,6 @@ fn in_spirv(module: &[u8]) -> Variables {
         rest = following;
     }
     Variables::None
-}
-
-/// Leaves out the branches that no OpenCL compiler takes, as in a header that the host's code includes too.
-fn without_host_code(source: &str) -> String {
-    // For each open `#if`, whether its current branch is taken, if that is known.
-    let mut branches: Vec<Option<bool>> = Vec::new();
-    let mut is_kept = |line: &&str| {
-        let words = line.trim_start().strip_prefix('#').map(tokens).unwrap_or_default();
-        let words = Vec::from_iter(words.into_iter().filter(|word| !matches!(*word, "(" | ")")));
-        let is_opencl = |name: &str| matches!(name, "__OPENCL_VERSION__" | "__OPENCL_C_VERSION__");
-        match (&words[..], branches.last_mut()) {
-            (["ifdef", name] | ["if", "defined", name], _) if is_opencl(name) => branches.push(Some(true)),
-            (["ifndef", name] | ["if", "!", "defined", name], _) if is_opencl(name) => {
-                branches.push(Some(false))
-            }
-            (["if", "0"], _) => branches.push(Some(false)),
-            (["if" | "ifdef" | "ifndef", ..], _) => branches.push(None),
-            (["else" | "elif", ..], Some(branch)) => *branch = (*branch == Some(true)).then_some(false),
-            (["endif", ..], _) => _ = branches.pop(),
-            _ => {}
-        }
-        !branches.contains(&Some(false))
-    };
-    source.split_inclusive('\n').filter(&mut is_kept).collect()
 }
 
 /// The name of the first variable that is declared outside functions, or as `static` inside one. Macros are not
@@ -174,7 +150,7 @@ fn variables_are_told_from_constants_types_and_functions() {
 
 #[test]
 fn variables_that_only_the_host_has_do_not_count() {
-    let found = |source: &str| in_source(&without_host_code(source));
+    let found = |source: &str| in_source(&without_dead_branches(source));
     assert_eq!(found("#ifndef __OPENCL_VERSION__\n#if A\nint a;\n#endif\nint b;\n#endif\n"), None);
     assert_eq!(found("#if defined(__OPENCL_C_VERSION__) // device\n#else\nint a;\n#endif\n"), None);
     assert_eq!(found("#if 0\nint a;\n#else\nint n;\n#endif\n").as_deref(), Some("n"));

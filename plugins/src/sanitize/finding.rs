@@ -23,9 +23,6 @@ pub struct Finding {
     pub advice: String,
     /// The folder in which the launch was saved.
     pub capture: Option<String>,
-    /// Whether this takes back one earlier occurrence of the same fault, which has proved harmless.
-    #[serde(default)]
-    pub withdraws: bool,
 }
 
 /// What makes two findings the same fault.
@@ -53,7 +50,6 @@ impl Finding {
             details: Vec::new(),
             advice: advice.into(),
             capture: None,
-            withdraws: false,
         }
     }
 

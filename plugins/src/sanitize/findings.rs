@@ -1,5 +1,6 @@
 //! The `findings` plugin.
 
+use std::collections::VecDeque;
 use std::io::Write;
 
 use clscope_core::{
@@ -31,6 +32,8 @@ struct Options {
     suppress: Vec<String>,
 }
 
+const MAX_DOWNLOADS: usize = 256;
+
 /// A command's name, and what else tells it from others: an argument's index, or a file and a line.
 type Part = (String, String, u32);
 
@@ -42,6 +45,8 @@ struct Findings {
     /// What the numbers of each process's stacks stand for.
     stack_ids: HashMap<(TrackId, u64), StackId>,
     faults: IndexMap<(Fault, Vec<Part>), (TrackId, Listed)>,
+    /// The latest downloads of unwritten memory, each with its process. They are no fault if they are written back.
+    downloads: VecDeque<(TrackId, Finding)>,
     suppressed: u64,
     coverage: Coverage,
 }
@@ -64,6 +69,7 @@ impl Definition for Findings {
             stacks: Stacks::default(),
             stack_ids: HashMap::default(),
             faults: IndexMap::new(),
+            downloads: VecDeque::new(),
             suppressed: 0,
             coverage: Coverage::default(),
         })
@@ -96,20 +102,13 @@ impl Findings {
             self.suppressions.iter().any(|rule| rule.covers(finding.kind, &command.name, frames))
         });
         if is_suppressed {
-            self.suppressed = self.suppressed.saturating_add_signed(if finding.withdraws { -1 } else { 1 });
+            self.suppressed += 1;
             return;
         }
         let mut parts: Vec<_> =
             finding.places().map(|place| self.part(process, place, finding.identity)).collect();
         parts.sort();
         let key = (finding.kind, parts);
-        if finding.withdraws {
-            match self.faults.get_mut(&key) {
-                Some((_, Listed { count: count @ 2.., .. })) => *count -= 1,
-                _ => _ = self.faults.shift_remove(&key),
-            }
-            return;
-        }
         let earlier = self.faults.get_mut(&key).map(|(_, listed)| listed);
         let count = earlier.as_ref().map_or(0, |listed| listed.count) + 1;
         if let Some(listed) = earlier.filter(|listed| listed.finding.certain || !finding.certain) {
@@ -124,6 +123,24 @@ impl Findings {
             count,
         };
         self.faults.insert(key, (process, listed));
+    }
+
+    /// Takes all but the `spared` latest downloads for faults.
+    fn add_downloads(&mut self, spared: usize) {
+        while self.downloads.len() > spared
+            && let Some((process, finding)) = self.downloads.pop_front()
+        {
+            self.add(process, finding);
+        }
+    }
+
+    fn forgive_download(&mut self, process: TrackId, serial: u64) {
+        let is_it = |(its_process, finding): &(TrackId, Finding)| {
+            *its_process == process && finding.memory.as_ref().is_some_and(|memory| memory.serial == serial)
+        };
+        if let Some(index) = self.downloads.iter().rposition(is_it) {
+            self.downloads.remove(index);
+        }
     }
 
     /// The faults in the order in which they first showed, which puts causes first.
@@ -167,15 +184,28 @@ impl Plugin for Findings {
             if let (Evidence::Stack(number), Some(id)) = (&evidence, StackId::of(event, &batch.fields)) {
                 self.stack_ids.insert((process, *number), id);
             }
+            if let Evidence::WrittenBack { serial } = evidence {
+                self.forgive_download(process, serial);
+            }
+            let is_download = matches!(evidence, Evidence::ReadUnwritten { .. });
             self.coverage.add(evidence, process);
             for (_, _, json) in batch.fields.iter(event).filter(|(_, name, _)| *name == key::FINDING) {
-                self.add(process, serde_json::from_str(json.as_text().unwrap_or_default())?);
+                let finding = serde_json::from_str(json.as_text().unwrap_or_default())?;
+                if is_download {
+                    self.downloads.push_back((process, finding));
+                    self.add_downloads(MAX_DOWNLOADS);
+                } else {
+                    // They may be its causes, and so come first.
+                    self.add_downloads(0);
+                    self.add(process, finding);
+                }
             }
         }
         Ok(())
     }
 
     fn finish(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
+        self.add_downloads(0);
         let outcome =
             Outcome { findings: self.distinct(), suppressed: self.suppressed, coverage: &self.coverage };
         batch.tally(key::FINDING, outcome.findings.len() as u64);

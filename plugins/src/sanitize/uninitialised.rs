@@ -38,11 +38,6 @@ impl Check for Uninitialised {
                     Finding::new(Fault::Uninitialised, whole(command), Identity::Sites, message, advice);
                 Some(Finding { memory: Some(memory), details: vec![detail], ..finding })
             }
-            Evidence::WrittenBack { command } => {
-                let finding =
-                    Finding::new(Fault::Uninitialised, whole(command), Identity::Sites, String::new(), "");
-                Some(Finding { withdraws: true, ..finding })
-            }
             _ => None,
         }
     }

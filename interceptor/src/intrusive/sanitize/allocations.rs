@@ -21,6 +21,7 @@ pub struct Allocation {
     /// Whether we made it from a block of poison, which the program must not see in its flags.
     pub hides_copy_flag: bool,
     pub contents: Mutex<Contents>,
+    pub updates: Mutex<Updates>,
     /// For each chain, the last command whose use of it the history has had no room for.
     pub forgotten: Mutex<Vec<Point>>,
 }
@@ -36,8 +37,20 @@ pub struct Contents {
     /// Whether it lies in host memory and no command has written it. Programs map such a buffer, also for reading,
     /// only to get pinned memory for their transfers.
     pub is_staging: bool,
-    /// The last command on it, if that has given the host nothing but poison.
+    /// The last download that gave the host nothing but poison, unless a launch or a write has come since.
     pub fetch: Option<Fetch>,
+}
+
+/// An inspection holds one for each allocation that it updates atomically, until it is settled.
+pub type Ticket = Arc<()>;
+
+/// The launches that update an allocation atomically.
+#[derive(Default)]
+pub struct Updates {
+    /// The thread and the queue of the first.
+    pub first: Option<(usize, u64)>,
+    pub are_unchecked: bool,
+    pub ticket: Ticket,
 }
 
 /// A download of these bytes to this address.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
+use super::allocations::Ticket;
 use super::order::Step;
 use super::scan::{Passes, Scan, Words};
 use super::sequence::Sequence;
@@ -23,6 +24,7 @@ pub struct Running {
     pub end: Owned,
     /// Those of the others, if they are in a chain.
     pub _events: Vec<Owned>,
+    pub _tickets: Vec<Ticket>,
     pub first_slot: usize,
     /// Its scan is among these.
     pub passes: Passes,

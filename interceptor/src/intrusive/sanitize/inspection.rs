@@ -129,12 +129,12 @@ impl Inspection {
                 copy_image(sequence, handle.get(), *image, shadow.buffer.get())?;
             }
         }
-        scanner.set_pass(Passes::next())?;
-        let mut end = None;
+        let (pass, mut end) = (Passes::next(), None);
         for first in (0..self.origins.len()).step_by(MAX_OPERANDS) {
             if !is_bound || self.origins.len() > MAX_OPERANDS {
                 self.bind(scanner, first)?;
             }
+            scanner.set_pass(pass)?;
             end = Some(sequence.add_with_event(sequence.launch(&scanner.kernel, scanner.work_sizes()))?);
         }
         end.ok_or_else(|| "it has no memory".into())

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use clscope_evidence::{Command, Evidence};
 use opencl_sys::*;
 
-use super::allocations::Reach;
+use super::allocations::{Reach, Ticket};
+use super::atomics;
 use super::batch::{Batch, Running};
 use super::claims::Claim;
 use super::history::{Manner, Use};
@@ -48,6 +49,7 @@ struct Plan {
     workbench: Arc<Workbench>,
     study: Arc<Study>,
     has_second_run: bool,
+    tickets: Vec<Ticket>,
 }
 
 pub fn launch(sanitizer: Sanitizer, call: &mut Call<'_>, kernel: &'static KernelName, number: u64) {
@@ -61,6 +63,8 @@ pub fn launch(sanitizer: Sanitizer, call: &mut Call<'_>, kernel: &'static Kernel
     sanitizer.record(&Evidence::Began(command.clone()));
 
     let step = sanitizer.enqueue(call, queue, Bearing::Plain, command);
+    let admit = |plan: Plan| Ok(Plan { tickets: atomics::admit(sanitizer, &step, &plan.operands)?, ..plan });
+    let plan = plan.and_then(|plan| plan.map(admit).transpose());
     let reach = match &plan {
         Ok(Some(plan)) => Reach::Only(plan.operands.iter().map(Operand::stretch).collect()),
         Ok(None) => Reach::NOTHING,
@@ -145,7 +149,16 @@ fn plan(sanitizer: Sanitizer, call: &Call<'_>, number: u64) -> Result<Option<Pla
         && study.side_effects == SideEffects::None
         && operands.iter().all(can_run_twice)
         && check_room(sanitizer, &workbench, &operands, 2).is_ok();
-    Ok(Some(Plan { launch, settings, operands, origins, workbench, study, has_second_run }))
+    Ok(Some(Plan {
+        launch,
+        settings,
+        operands,
+        origins,
+        workbench,
+        study,
+        has_second_run,
+        tickets: Vec::new(),
+    }))
 }
 
 fn workbench(sanitizer: Sanitizer, call: &Call<'_>) -> Result<Arc<Workbench>> {
@@ -184,7 +197,7 @@ fn inspect(
     (step, reach): (Arc<Step>, Reach),
     claim: &Claim<'_>,
 ) -> Result<Batch> {
-    let Plan { launch, settings, operands, origins, workbench, study, has_second_run } = plan;
+    let Plan { launch, settings, operands, origins, workbench, study, has_second_run, tickets } = plan;
     let subject = Arc::new(Subject {
         written: operands.iter().map(|_| OnceLock::new()).collect(),
         side_effects: study.side_effects,
@@ -209,7 +222,7 @@ fn inspect(
     let enqueued = study.take_twin(&subject.workbench, &subject.launch).and_then(|twin| {
         let mut inspection = Inspection::new(subject.clone(), origins, &mut batch)?;
         inspection.set_arguments(&twin, &settings)?;
-        enqueue(sanitizer, call, (&subject, inspection, &twin), claim, &mut batch)?;
+        enqueue(sanitizer, call, (&subject, inspection, &twin), (claim, tickets), &mut batch)?;
         // On rusticl a kernel keeps its arguments alive, and the twin's images are the program's own.
         if subject.operands.iter().all(|operand| operand.image.is_none()) {
             study.give_back_twin(&subject.launch, twin);
@@ -239,7 +252,7 @@ fn enqueue(
     sanitizer: Sanitizer,
     call: &mut Call<'_>,
     (subject, mut inspection, twin): (&Arc<Subject>, Inspection, &Owned),
-    claim: &Claim<'_>,
+    (claim, tickets): (&Claim<'_>, Vec<Ticket>),
     batch: &mut Batch,
 ) -> Result {
     let (queue, wait_list, place) =
@@ -302,6 +315,7 @@ fn enqueue(
         subject: subject.clone(),
         end,
         _events: sequence.events,
+        _tickets: tickets,
         first_slot,
         passes: passes.close(),
         shadows,

@@ -87,8 +87,14 @@ fn add_object(sanitizer: Sanitizer, call: &Call<'_>, made: u64, poisoning: Optio
     let view = if let Some(parent) = parent {
         View { offset: ask(CL_MEM_OFFSET), ..parent }
     } else {
-        if image.is_some() && host_pointer == 0 {
-            let name = call.function.name().to_string_lossy();
+        let name = call.function.name().to_string_lossy();
+        if driver.parent_of(handle).is_some() {
+            sanitizer.skip(
+                &name,
+                Some(Fault::Race),
+                "an image is not held against the memory that it was made from",
+            );
+        } else if image.is_some() && host_pointer == 0 {
             sanitizer.skip(&name, Some(Fault::Uninitialised), "new images are not filled with poison");
         }
         let noun = if image.is_some() { "image" } else { "buffer" };

@@ -12,6 +12,7 @@
 
 mod against;
 mod allocations;
+mod atomics;
 mod batch;
 mod calls;
 mod claims;

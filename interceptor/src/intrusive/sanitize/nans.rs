@@ -2,7 +2,7 @@
 
 use clscope_evidence::{Evidence, Fault, Inputs};
 
-use super::experiments::differences;
+use super::experiments::{Effect, Experiment, differences};
 use super::floats::{Typing, float};
 use super::programs::{contains, source_of};
 use super::rehearsal::{self, Rehearsal};
@@ -42,8 +42,17 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         }
         return;
     };
-    let inputs = inputs(subject, scans);
-    let is_inherited = inputs == Inputs::Nan || (inputs == Inputs::Infinite && !made.is_nan);
+    let (as_values, mut inputs) = (given_as_values(subject), given_in_memory(subject, scans));
+    let hands_down = |inputs| inputs == Inputs::Nan || (inputs == Inputs::Infinite && !made.is_nan);
+    if hands_down(inputs) && !hands_down(as_values) {
+        let verdict = sanitizer.shared.heirs.ask(subject.site(), made.is_nan, || reads_non_finite(subject));
+        if matches!(verdict, Some(Verdict { outcome: Ok(false), .. })) {
+            let is_typed = subject.operands.iter().all(|operand| operand.floats.typing == Typing::Declared);
+            inputs = if is_typed { Inputs::Finite } else { Inputs::Untyped };
+        }
+    }
+    let inputs = inputs.max(as_values);
+    let is_inherited = hands_down(inputs);
     let mut may_be_meant = !is_inherited && !made.is_nan && calls_native_function(subject);
     if !is_inherited && names_such_values(subject) {
         let verdict =
@@ -81,8 +90,21 @@ fn unnamed(subject: &Subject, operand: usize) -> Result<Option<NonFinite>> {
     }))
 }
 
-/// The worst among the floats that a launch was given, in memory and as values.
-fn inputs(subject: &Subject, scans: &[Scan]) -> Inputs {
+/// Whether a launch's result depends on the NaNs and infinities in its memory. They may be what an earlier step has
+/// left in an output, or lie in a part that it does not use.
+fn reads_non_finite(subject: &Subject) -> Result<bool> {
+    let experiment = Experiment::new(subject)?;
+    let suspects = subject.operands.iter().zip(&experiment.inputs).map(|(operand, bytes)| {
+        let starts = (0..bytes.len()).step_by(2);
+        let numbers =
+            starts.filter_map(|at| operand.floats.number_at(at).filter(|number| number.start == at));
+        numbers.filter(|number| bytes.get(number.clone()).is_some_and(|it| !float(it).is_finite())).collect()
+    });
+    Ok(matches!(experiment.alter(&Vec::from_iter(suspects.enumerate()))?, Effect::Reads(..)))
+}
+
+/// The worst among the floats that a launch was given there.
+fn given_in_memory(subject: &Subject, scans: &[Scan]) -> Inputs {
     let readable = subject.operands.iter().zip(scans).filter(|(operand, _)| !operand.is_write_only());
     let in_memory = readable.map(|(operand, scan)| match scan {
         Scan { was_given_nan: true, .. } => Inputs::Nan,
@@ -90,6 +112,10 @@ fn inputs(subject: &Subject, scans: &[Scan]) -> Inputs {
         _ if operand.floats.typing != Typing::Declared => Inputs::Untyped,
         _ => Inputs::Finite,
     });
+    in_memory.max().unwrap_or(Inputs::Finite)
+}
+
+fn given_as_values(subject: &Subject) -> Inputs {
     let values = subject.launch.arguments.iter().filter_map(|argument| {
         let (Value::Bytes(bytes), Some(element)) = (&argument.value, argument.declaration.element) else {
             return None;
@@ -101,7 +127,7 @@ fn inputs(subject: &Subject, scans: &[Scan]) -> Inputs {
         _ if number.is_infinite() => Inputs::Infinite,
         _ => Inputs::Finite,
     });
-    in_memory.chain(as_values).max().unwrap_or(Inputs::Finite)
+    as_values.max().unwrap_or(Inputs::Finite)
 }
 
 fn names_such_values(subject: &Subject) -> bool {

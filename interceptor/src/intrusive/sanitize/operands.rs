@@ -62,6 +62,7 @@ impl Surveyor<'_> {
         });
         let has_three_lanes =
             declaration.element.is_some_and(|it| it.width == 4) && declaration.base_type().ends_with('3');
+        let atomics = self.study.atomic_arguments(self.launch);
         let mut operand = Operand {
             range: 0..memory.size,
             image: None,
@@ -70,6 +71,7 @@ impl Surveyor<'_> {
             has_three_lanes,
             floats: Floats::undeclared(Typing::Unknown),
             is_const: arguments.iter().all(|(_, declaration, _)| declaration.is_const),
+            is_atomic: arguments.iter().all(|&(position, ..)| atomics.get(position) == Some(&true)),
             lead: LEAD_BYTES.next_multiple_of(alignment)
                 + (range.start.next_multiple_of(alignment) - range.start),
             allocation: view.allocation,

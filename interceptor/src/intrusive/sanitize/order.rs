@@ -133,6 +133,10 @@ impl Order {
         self.queues.get(&queue).is_none_or(|queue| queue.is_out_of_order)
     }
 
+    pub fn may_run_beside_others(&self, queue: u64) -> bool {
+        self.queues.len() > 1 || self.is_out_of_order(queue)
+    }
+
     pub fn note_thread(&mut self, queue: u64, thread: usize) {
         if let Some(queue) = self.queues.get_mut(&queue) {
             queue.has_several_threads |= *queue.thread.get_or_insert(thread) != thread;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use clscope_evidence::Fault;
 use opencl_sys::*;
@@ -19,8 +18,6 @@ use crate::intrusive::owned::Owned;
 const MAX_BYTES: usize = 256 << 20;
 /// From this size on, a fill on a graphics card is quicker than an upload.
 const MIN_FILLED_BYTES: usize = 64 << 10;
-/// A fill may have to wait for the program's kernels.
-const FILL_PATIENCE: Duration = Duration::from_millis(20);
 
 pub const HOST_UNSEEN: &str = "the host can read poison there directly, and whether it does is not seen";
 
@@ -58,15 +55,8 @@ pub fn create_buffer(sanitizer: Sanitizer, call: &mut Call<'_>) -> Option<Poison
     if has_contents || call.argument("properties") != 0 || !gets_poison(sanitizer, size) {
         return None;
     }
-    if let Some(workbench) = filler(sanitizer, call)
-        && let Outcome { result, error: CL_SUCCESS } = call.finish()
-    {
-        let buffer = Owned::adopt(call.table, result as Handle, DispatchTable::clReleaseMemObject);
-        // The program must not get a buffer that a late fill may overwrite.
-        if workbench.fill(&buffer, size, POISON, FILL_PATIENCE).is_ok() {
-            buffer.hand_over();
-            return Some(Poisoning::Filled);
-        }
+    if create_filled(sanitizer, call, size) {
+        return Some(Poisoning::Filled);
     }
     let block = block(size);
     // SAFETY: the block has the buffer's size, and the driver copies it before it returns.
@@ -75,6 +65,19 @@ pub fn create_buffer(sanitizer: Sanitizer, call: &mut Call<'_>) -> Option<Poison
     };
     call.outcome = (outcome.error == CL_SUCCESS).then_some(outcome);
     call.outcome.map(|_| Poisoning::Copied)
+}
+
+/// Says whether it has made and filled the buffer. If not, the call must be made anew.
+fn create_filled(sanitizer: Sanitizer, call: &mut Call<'_>, size: usize) -> bool {
+    let Some(workbench) = filler(sanitizer, call) else { return false };
+    let Outcome { result, error: CL_SUCCESS } = call.finish() else { return false };
+    let buffer = Owned::adopt(call.table, result as Handle, DispatchTable::clReleaseMemObject);
+    let is_filled = workbench.fill(&buffer, size, POISON);
+    // A buffer that a late fill may overwrite is released, and the program gets another.
+    if is_filled {
+        buffer.hand_over();
+    }
+    is_filled
 }
 
 /// The workbench that should fill the buffer which a call asks for, if any. A fill takes the device's memory at
@@ -88,7 +91,7 @@ fn filler(sanitizer: Sanitizer, call: &Call<'_>) -> Option<Arc<Workbench>> {
     let [device] = is_worth_it.then(|| devices(call))?[..] else { return None };
     let workbench = sanitizer.workbench(call.table, context, device as Handle).ok()?;
     let has_room = sanitizer.state().allocations.bytes() + size < workbench.memory_bytes / 4;
-    (has_room && workbench.can_fill && !workbench.is_cpu).then_some(workbench)
+    (has_room && !workbench.is_cpu && workbench.can_fill()).then_some(workbench)
 }
 
 /// Poisons the SVM or USM that a call has just allocated, and says whether it has.

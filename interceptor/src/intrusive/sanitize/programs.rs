@@ -12,6 +12,7 @@ use crate::api::{DispatchTable, Driver, Handle};
 use crate::intrusive::launch::Launch;
 use crate::intrusive::owned::{Owned, Result};
 use crate::intrusive::program::Origin;
+use crate::intrusive::source::{body, is_only_updated_atomically, without_dead_branches};
 use crate::intrusive::variables::{self, Variables};
 use crate::sys::sync::lock;
 
@@ -53,6 +54,8 @@ pub struct Study {
     pub may_talk_with_host: bool,
     /// By the name of the type.
     structs: Mutex<HashMap<String, Option<Floats>>>,
+    /// By the name of the kernel, for each argument, whether it is used only for atomic updates.
+    atomics: Mutex<HashMap<&'static str, Arc<[bool]>>>,
     /// By their names, kernels of ours that no thread is using. Their arguments are ours to set.
     twins: Mutex<HashMap<&'static str, Owned>>,
 }
@@ -66,6 +69,20 @@ impl Study {
     pub fn give_back_twin(&self, launch: &Launch, twin: Owned) {
         let surplus = lock(&self.twins).insert(&launch.kernel.text, twin);
         drop(surplus);
+    }
+
+    pub fn atomic_arguments(&self, launch: &Launch) -> Arc<[bool]> {
+        let find = || {
+            let source =
+                without_dead_branches(&String::from_utf8_lossy(source_of(launch).unwrap_or_default()));
+            let body = body(&source, &launch.kernel.text);
+            launch
+                .arguments
+                .iter()
+                .map(|it| is_only_updated_atomically(&body, &it.declaration.name))
+                .collect()
+        };
+        lock(&self.atomics).entry(&launch.kernel.text).or_insert_with(find).clone()
     }
 
     /// The floats in a struct. Learning them takes a build and a wait.
@@ -101,6 +118,7 @@ impl Programs {
                 side_effects: side_effects(workbench, launch),
                 may_talk_with_host: source_of(launch).is_none_or(names_such_access),
                 structs: Mutex::default(),
+                atomics: Mutex::default(),
                 twins: Mutex::default(),
             });
             lock(&self.0).entry(handle).or_insert(new).clone()

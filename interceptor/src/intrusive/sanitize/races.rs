@@ -4,19 +4,19 @@ use std::ops::Range;
 
 use clscope_evidence::{Action, Evidence, Fault, Place};
 
+use super::atomics;
 use super::experiments::{Effect, Experiment};
 use super::history::{Manner, Meeting, Use};
-use super::programs::source_of;
 use super::ranges::{Ranges, overlap};
 use super::state::Sanitizer;
-use super::subject::arguments_in;
 use super::verdicts::{NO_TIME, REPEATS, Verdict};
-use crate::intrusive::declarations::Declaration;
 use crate::intrusive::owned::Result;
-use crate::intrusive::source::{body, has_atomic_on};
 
 /// Records the race of a pair, if it has one, and says whether it has.
 pub fn settle(sanitizer: Sanitizer, first: &Use, second: &Use) -> bool {
+    if atomics::may_share(first, second) {
+        return false;
+    }
     let shared = first.bytes.intersection(&second.bytes);
     let writers = [(first, second), (second, first)].into_iter();
     for (writer, other) in writers.filter(|(writer, _)| may_write(writer, &shared)) {
@@ -112,9 +112,6 @@ fn may_write(usage: &Use, bytes: &Ranges) -> bool {
 
 /// The bytes among `shared` that `writer` writes and `other` touches, and how that touches them.
 fn meeting(writer: &Use, other: &Use, shared: &Ranges) -> Result<Option<(Ranges, Action)>> {
-    if is_on_one_device(writer, other) && is_atomic(writer) && is_atomic(other) {
-        return Err("it shares memory with an unordered kernel, and both use atomic functions there".into());
-    }
     let written = match written(writer) {
         Ok(written) => written.intersection(shared),
         Err(reason) => {
@@ -145,22 +142,6 @@ fn meeting(writer: &Use, other: &Use, shared: &Ranges) -> Result<Option<(Ranges,
         Effect::Overwrites => Some((written, Action::Writes)),
         Effect::None => None,
     })
-}
-
-fn is_on_one_device(one: &Use, other: &Use) -> bool {
-    matches!((&one.manner, &other.manner), (Manner::Operand(one, _), Manner::Operand(other, _))
-        if one.workbench.access().device == other.workbench.access().device)
-}
-
-/// Whether a launch has changed an operand, and its kernel applies an atomic function to that. Programs such as
-/// OpenMM let those run side by side on one device, where they lose no update.
-fn is_atomic(usage: &Use) -> bool {
-    let Manner::Operand(subject, index) = &usage.manner else { return false };
-    let source = String::from_utf8_lossy(source_of(&subject.launch).unwrap_or_default());
-    let is_target = |(_, declaration, _): (_, &Declaration, _)| {
-        has_atomic_on(&body(&source, subject.name()), &declaration.name)
-    };
-    !usage.changed().is_empty() && arguments_in(&subject.launch, *index).any(is_target)
 }
 
 /// Exactly the bytes that a use writes.

@@ -7,8 +7,9 @@ use clscope_evidence::{Command, Evidence, Fault};
 use super::allocations::{Allocation, Fetch};
 use super::poison::{HOST_UNSEEN, find};
 use super::ranges::Ranges;
+use super::scan::POISON;
 use super::state::Sanitizer;
-use crate::sys::memory::{peek, peek_into};
+use crate::sys::memory::peek_into;
 use crate::sys::sync::lock;
 
 /// Checks what a command has handed to the host: each of these rows of an allocation is now at that address.
@@ -68,10 +69,19 @@ pub fn check_write_back(
 ) {
     let Some(Fetch { command, row }) = lock(&allocation.contents).fetch.take() else { return };
     let (bytes, address) = &row;
-    let is_overwritten = || find(&peek(*address as u64, bytes.len(), false), bytes.start).next().is_none();
-    if rows.next().as_ref() == Some(&row) && is_overwritten() {
+    if rows.next().as_ref() == Some(&row) && is_overwritten(bytes, *address) {
         let reason = "the host overwrote the poison and sent it back, and whether it read any is not seen";
         sanitizer.skip(&command.name, Some(Fault::Uninitialised), reason);
-        sanitizer.record(&Evidence::WrittenBack { command });
+        sanitizer.record(&Evidence::WrittenBack { serial: allocation.memory.serial });
     }
+}
+
+/// Whether the host's copy of these bytes shows no trace of poison. A sum that began with it mostly keeps its top.
+fn is_overwritten(bytes: &Range<usize>, address: usize) -> bool {
+    let mut copy = vec![0; bytes.len()];
+    if !peek_into(address as u64, &mut copy) || find(&copy, bytes.start).next().is_some() {
+        return false;
+    }
+    let words = copy.get(bytes.start.next_multiple_of(4) - bytes.start..).unwrap_or_default().chunks_exact(4);
+    2 * words.clone().filter(|word| word[2..] == POISON.to_le_bytes()[2..]).count() < words.len()
 }

@@ -76,6 +76,9 @@ impl<'a> Scanner<'a> {
         first_slot: usize,
         operands: impl Iterator<Item = (Layout, Source, [Handle; 2])>,
     ) -> Result {
+        if self.has_had_pointer {
+            *self = Self::take(self.workbench)?;
+        }
         let (workbench, kernel, share) = (self.workbench, &self.kernel, self.workbench.share());
         let (mut count, mut groups) = (0, 0);
         for (layout, source, [input, shadow]) in operands {

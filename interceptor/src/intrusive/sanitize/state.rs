@@ -86,6 +86,8 @@ pub struct Shared {
     pub dependences: Verdicts<Vec<Evidence>>,
     /// What a launch still makes if its source names no NaN or infinity.
     pub non_finite: Verdicts<Option<NonFinite>>,
+    /// Whether a launch reads the NaNs and infinities that it is given.
+    pub heirs: Verdicts<bool>,
     pub reference: Mutex<Option<Result<Arc<Workbench>>>>,
 }
 
@@ -100,6 +102,7 @@ impl Shared {
             meetings: Verdicts::default(),
             dependences: Verdicts::default(),
             non_finite: Verdicts::default(),
+            heirs: Verdicts::default(),
             reference: Mutex::default(),
         }
     }

@@ -35,6 +35,8 @@ pub struct Operand {
     pub floats: Floats,
     /// Whether all its arguments are `const`.
     pub is_const: bool,
+    /// Whether the kernel uses them for nothing but atomic updates.
+    pub is_atomic: bool,
     /// The bytes of guard in front of its copy, which align each of its arguments.
     pub lead: usize,
     /// Its own bytes that might hold poison when the launch was enqueued, and the version of that knowledge.

@@ -302,14 +302,20 @@ fn watch_host_memory(sanitizer: Sanitizer, call: &Call<'_>, step: &Arc<Step>, si
         let is_settled = is_over || !state.history.is_being_written(&side.view.allocation, &addresses.hull());
         let is_download = is_over && side.touch == Touch::Stores;
         let watchpoint = inner_byte(&addresses).filter(|_| is_download).map(Watchpoint::on);
-        let lacks_watchpoint = matches!(watchpoint, Some(Err(_)));
+        let blind_spot = match &watchpoint {
+            Some(Err(_)) => {
+                Some("no hardware watchpoint was to be had, which would show the host reading it too early")
+            }
+            None if is_download => {
+                Some("it is too small for a watchpoint, which would show the host reading it too early")
+            }
+            _ => None,
+        };
         let watchpoint = watchpoint.and_then(Result::ok);
         let is_watched = is_settled && state.watches.add(step.clone(), addresses, watchpoint);
         let evidence = state.watches.end_surplus();
         drop(state);
-        if lacks_watchpoint {
-            let reason =
-                "no hardware watchpoint was to be had, which would show the host reading it too early";
+        if let Some(reason) = blind_spot {
             sanitizer.skip(&step.command.name, Some(Fault::Race), reason);
         }
         if !is_watched {

@@ -21,6 +21,8 @@ use crate::sys::sync::lock;
 
 /// How long a command in our own queue may take.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// A fill may have to wait for the program's kernels.
+const FILL_PATIENCE: Duration = Duration::from_millis(20);
 const MAX_SPARE_BUFFERS: usize = 1024;
 const MAX_PROGRAMS: usize = 64;
 
@@ -54,10 +56,9 @@ pub struct Workbench {
     context: usize,
     device: usize,
     pub is_cpu: bool,
-    /// Whether one work-item does all of a scan. Clover's compiler for the CPU aborts on any atomic function, and
-    /// on `vload16`.
-    is_serial: bool,
-    pub can_fill: bool,
+    /// Whether its OpenCL is older than 1.2. On such a CPU, one work-item does all of a scan: Clover's compiler
+    /// aborts there on any atomic function, and on `vload16`.
+    is_old: bool,
     pub group_size: usize,
     /// The origin of a sub-buffer is a multiple of this many bytes.
     pub alignment: usize,
@@ -69,6 +70,7 @@ pub struct Workbench {
     spare_scanners: Mutex<Vec<(Owned, usize)>>,
     /// The most recently used last.
     spare_buffers: Mutex<Vec<Scratch>>,
+    late_fill: Mutex<Option<Arc<Owned>>>,
     /// It keeps the context and the device alive, and so is released last.
     queue: Owned,
 }
@@ -92,8 +94,8 @@ impl Workbench {
             device: device as usize,
             queue,
             is_cpu,
-            is_serial: is_cpu && is_old,
-            can_fill: !is_old,
+            is_old,
+            late_fill: Mutex::default(),
             group_size: if is_cpu { 1 } else { size(CL_DEVICE_MAX_WORK_GROUP_SIZE).clamp(1, 128) },
             alignment: (bits.unwrap_or(0u32) as usize / 8).max(4),
             max_buffer_bytes: size(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
@@ -124,7 +126,7 @@ impl Workbench {
 
     /// How many words of memory each work-group of our kernels takes.
     pub fn share(&self) -> usize {
-        match (self.is_serial, self.is_cpu) {
+        match (self.is_cpu && self.is_old, self.is_cpu) {
             (true, _) => 1 << 30,
             (false, true) => 16 << 10,
             (false, false) => 8 * self.group_size,
@@ -178,7 +180,7 @@ impl Workbench {
 
     /// A new kernel of `scan.cl`.
     pub fn scan_kernel(&self) -> Result<Owned> {
-        let manner = match (self.is_serial, self.is_cpu) {
+        let manner = match (self.is_cpu && self.is_old, self.is_cpu) {
             (true, _) => "-DONE_WORK_ITEM",
             (false, true) => "-DIN_BLOCKS",
             (false, false) => "",
@@ -227,12 +229,8 @@ impl Workbench {
     }
 
     fn complete(&self, command: impl Enqueue) -> Result {
-        self.complete_within(PATIENCE, command)
-    }
-
-    fn complete_within(&self, patience: Duration, command: impl Enqueue) -> Result {
         let event = self.sequence().add_with_event(command)?;
-        match poll(self.table, self.queue.get(), event.get(), patience) {
+        match poll(self.table, self.queue.get(), event.get(), PATIENCE) {
             CL_COMPLETE => Ok(()),
             1.. => Err("it did not end when it ran again".into()),
             error => Err(format!("running it again fails with error {error}")),
@@ -280,13 +278,24 @@ impl Workbench {
         Ok(())
     }
 
-    /// Sets each whole word of a buffer, on a device of OpenCL 1.2 or later. If this fails, it may yet happen.
-    pub fn fill(&self, buffer: &Owned, size: usize, word: u32, patience: Duration) -> Result {
+    /// Whether the device has the command, and is not so busy that an earlier fill is still to come.
+    pub fn can_fill(&self) -> bool {
+        let late = lock(&self.late_fill).clone();
+        !self.is_old && late.is_none_or(|event| self.driver().status(event.get()) <= CL_COMPLETE)
+    }
+
+    /// Sets each whole word of a buffer, and says whether that was done in time. If not, it may yet happen.
+    pub fn fill(&self, buffer: &Owned, size: usize, word: u32) -> bool {
         let (table, queue, pattern) = (self.table, self.queue.get(), (&raw const word).cast());
         // SAFETY: we hold the buffer, and the driver copies the pattern before it returns.
-        self.complete_within(patience, |count, list, event| unsafe {
+        let fill = |count, list, event| unsafe {
             table.clEnqueueFillBuffer(queue, buffer.get(), pattern, 4, 0, size / 4 * 4, count, list, event)
-        })
+        };
+        let Ok(event) = self.sequence().add_with_event(fill) else { return false };
+        let is_done = poll(table, queue, event.get(), FILL_PATIENCE) == CL_COMPLETE;
+        let earlier = std::mem::replace(&mut *lock(&self.late_fill), (!is_done).then(|| Arc::new(event)));
+        drop(earlier);
+        is_done
     }
 
     /// Takes back buffers that no command uses any more.

@@ -250,7 +250,7 @@ impl Seen {
         let is_partial = self.was_cut
             || self.failed_kernels > 0
             || self.tally.unfinished() > 0
-            || [key::LOST, key::OVERWRITTEN, key::TIME_FILTERS]
+            || [key::LOST, key::OVERWRITTEN, key::STILL_RUNNING, key::TIME_FILTERS]
                 .iter()
                 .any(|&name| self.tally.total(name) > 0);
         if self.tally.untimed > 0 {

@@ -50,15 +50,15 @@ impl From<[u64; 3]> for EnqueueTimes {
 pub struct TimingCost {
     pub times: Cell<Option<EnqueueTimes>>,
     slow_calls: Cell<u32>,
-    /// How many more calls came before the times were known than after.
-    missed_calls: Cell<i64>,
+    /// The calls that came before the times were known, less a tenth of those after.
+    missed_calls: Cell<f64>,
 }
 
 impl TimingCost {
     /// The part of an enqueue call of `call_ns` that went to timing, as far as that has been measured.
     pub fn charge(&self, call_ns: u64, program_has_event: bool) -> u64 {
         let Some(times) = self.times.get() else { return 0 };
-        self.missed_calls.set(self.missed_calls.get() - 1);
+        self.missed_calls.set(self.missed_calls.get() - 0.1);
         let untraced_ns = if program_has_event { times.with_event_ns } else { times.plain_ns };
         times.timed_ns.saturating_sub(untraced_ns).min(call_ns)
     }
@@ -68,7 +68,7 @@ impl TimingCost {
         if self.times.get().is_some() {
             return;
         }
-        self.missed_calls.set(self.missed_calls.get() + 1);
+        self.missed_calls.set(self.missed_calls.get() + 1.);
         let slow_calls = self.slow_calls.get();
         if slow_calls < SLOW_CALLS {
             let is_slow = call_ns >= SLOW_CALL_NS;
@@ -123,10 +123,12 @@ impl TimingCosts {
         used.find(|(_, cost)| cost.is_slow() && cost.times.get().is_none()).map(|(model, _)| model)
     }
 
-    /// A message for each model on which most calls may hide a cost.
+    /// A message for each model on which many calls may hide a cost.
     pub fn notes(&self) -> Vec<String> {
         let is_missed = |cost: &TimingCost| {
-            cost.is_slow() && cost.missed_calls.get() > 0 && cost.times.get() != Some(EnqueueTimes::default())
+            cost.is_slow()
+                && cost.missed_calls.get() > 0.
+                && cost.times.get() != Some(EnqueueTimes::default())
         };
         let missed = self.used.iter().filter(|(_, cost)| is_missed(cost));
         let note = |name| {
