@@ -178,7 +178,8 @@ fn check_room(sanitizer: Sanitizer, workbench: &Workbench, operands: &[Operand],
     let copies = new + state.batches().map(Batch::bytes).sum::<usize>();
     let is_too_large =
         |operand: &Operand| shadow_size(operand) > workbench.max_buffer_bytes.min(MAX_SHADOW_BYTES);
-    let is_crowded = state.allocations.bytes() + copies + 2 * workbench.idle_bytes() > workbench.memory_bytes;
+    let is_crowded = state.allocations.bytes() + copies + workbench.idle_bytes() + workbench.spare_bytes()
+        > workbench.memory_bytes;
     // Small copies fit in any case.
     if operands.iter().any(is_too_large) || (copies > workbench.idle_bytes() && is_crowded) {
         Err(LACKS_MEMORY.into())

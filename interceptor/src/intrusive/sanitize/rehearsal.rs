@@ -137,13 +137,13 @@ impl<'a> Rehearsal<'a> {
         memory.iter().map(|memory| read(self.workbench, memory)).collect()
     }
 
-    /// Gives the sub-buffers and samplers that it has made.
+    /// Gives the sub-buffers and samplers that it has made, newest first, since NVIDIA's driver needs that order.
     fn set_arguments(&self, memory: &[Memory]) -> Result<Vec<Owned>> {
         let (workbench, kernel, mut made) = (self.workbench, &self.kernel, Vec::new());
         let Access { table, context, .. } = workbench.access();
         let mut hold = |object: Owned| -> Handle {
             let handle = object.get();
-            made.push(object);
+            made.insert(0, object);
             handle
         };
         for (position, argument) in self.subject.launch.arguments.iter().enumerate() {

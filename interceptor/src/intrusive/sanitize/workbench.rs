@@ -34,8 +34,14 @@ pub struct Scratch {
     division: Division,
 }
 
-/// A hash of the parts that a buffer is to have. NVIDIA's driver can crash as it releases sub-buffers that overlap,
-/// so a buffer serves again only for the same ones.
+impl Drop for Scratch {
+    /// NVIDIA's driver can crash as it releases sub-buffers that overlap, unless the newest goes first.
+    fn drop(&mut self) {
+        self.parts.reverse();
+    }
+}
+
+/// A hash of the parts that a buffer is to have. It serves again only for the same ones, so that few overlap.
 pub type Division = Option<u64>;
 
 impl Scratch {
@@ -119,7 +125,12 @@ impl Workbench {
         Driver::behind(self.table)
     }
 
-    /// How many bytes may lie idle as spare buffers, and as many again as the inputs of past launches.
+    /// How many bytes may lie idle as spare buffers. A graphics card takes long to allocate a large one.
+    pub fn spare_bytes(&self) -> usize {
+        if self.is_cpu { self.idle_bytes() } else { self.memory_bytes / 8 }
+    }
+
+    /// How many bytes the inputs of past launches may take.
     pub fn idle_bytes(&self) -> usize {
         (self.memory_bytes / 32).min(if self.is_cpu { 128 << 20 } else { 1 << 30 })
     }
@@ -302,10 +313,10 @@ impl Workbench {
     pub fn recycle(&self, buffers: impl IntoIterator<Item = Scratch>) {
         let mut spares = lock(&self.spare_buffers);
         spares.extend(buffers);
-        let (mut count, mut bytes, idle_bytes) = (0, 0, self.idle_bytes());
+        let (mut count, mut bytes, spare_bytes) = (0, 0, self.spare_bytes());
         let first_surplus = spares.iter().rposition(|spare| {
             (count, bytes) = (count + 1, bytes + spare.size);
-            count > MAX_SPARE_BUFFERS || bytes > idle_bytes
+            count > MAX_SPARE_BUFFERS || bytes > spare_bytes
         });
         let surplus: Vec<_> = spares.drain(..first_surplus.map_or(0, |index| index + 1)).collect();
         drop(spares);
