@@ -56,7 +56,7 @@ def run(bench: Bench) -> None:
     kernels = [
         ("blur", bench.size(1024, 64), "1x64", []),
         ("transpose", bench.size(1024, 64), "1x1", []),
-        ("row_sums", bench.size(4096, 64), "1", ["-DWIDTH=2,4,8,16", "-DSUMS=1,2,4,8"]),
+        ("row_sums", bench.size(4096, 1024), "1", ["-DWIDTH=2,4,8,16", "-DSUMS=1,2,4,8"]),
     ]
     header = ["Kernel", "", "Setting", "Trials", "Seconds", "Kernel, µs"]
     chosen = kernels[-1:] if bench.quick else kernels
