@@ -1,7 +1,6 @@
 """Measures differences of a percent or two, on a machine whose speed moves by more than that within seconds.
 
-The variants of a program stay alive side by side, and take short turns at the same work. Between its turns
-each is stopped with its tracer, which would otherwise work in the others' time.
+The variants of a program stay alive side by side, and take short turns at the same work.
 """
 
 import json
@@ -17,12 +16,15 @@ from support import process
 from support.process import Command, Env
 
 TURNS = 6
+# With few cores a tracer would work in the others' time, so it is stopped between its turns. With many, the waking of
+# its threads would disturb the program more.
+PAUSE = signal.SIGSTOP if len(os.sched_getaffinity(0)) < 8 else signal.SIGCONT
 
 
 def _end_turn(program: subprocess.Popen[str]) -> float:
     assert program.stdout and program.stderr
     if line := program.stdout.readline():
-        os.killpg(program.pid, signal.SIGSTOP)
+        os.killpg(program.pid, PAUSE)
         return float(json.loads(line)["ns"])
     raise RuntimeError(f"{program.args!r} has ended\n{program.stderr.read()}")
 

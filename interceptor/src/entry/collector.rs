@@ -54,6 +54,7 @@ fn run() {
             thread.session.write_counts(&thread.writer);
             gate.update(&thread.writer, &state.queues);
             log.sync(Some(tick), busy);
+            log.tidy();
             busy
         });
         // Staying on alone would keep alive a process whose own threads have all ended.

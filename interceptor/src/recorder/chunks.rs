@@ -127,6 +127,10 @@ impl Chunks {
         written
     }
 
+    pub fn tidy(&mut self) {
+        self.checkpoint.tidy();
+    }
+
     /// Writes what a stream has gained since its mark, and says whether there was anything.
     pub fn flush(&mut self, stream: Stream) -> io::Result<bool> {
         let (mark, fill) = (self.marks[stream.number], stream.fill());

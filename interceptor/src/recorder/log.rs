@@ -164,6 +164,11 @@ impl Log {
         self.clock_known_until.store(last + last.saturating_sub(first), Relaxed);
     }
 
+    /// Does work that would otherwise fall to a thread of the program whose slab is full.
+    pub fn tidy(&self) {
+        lock(&self.progress).chunks.tidy();
+    }
+
     /// Syncs if the process has doubled its age since the last sync, as a young one does or one that was long idle.
     ///
     /// After a crash, the reader dates the last records by carrying on the rate between the first sync and the last.

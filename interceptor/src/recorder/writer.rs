@@ -13,6 +13,8 @@ use super::reentry::Inside;
 use super::stream::Stream;
 use crate::sys::clock;
 
+const USUAL_WORDS: usize = 32;
+
 pub struct Writer {
     log: &'static Log,
     pub stream: Stream,
@@ -87,6 +89,8 @@ impl Writer {
     pub fn record(&self, op: u16, start: u64, end: u64, fill: impl FnOnce(&mut Body) -> &mut Body) {
         let mut body = self.scratch.take();
         body.0.clear();
+        // While one record is put together, another finds no scratch, and should need only one allocation.
+        body.0.reserve(USUAL_WORDS);
         body.0.extend([0; record::HEAD_WORDS]);
         let head = record::long(op, start, end, fill(&mut body).0.len());
         body.0[..record::HEAD_WORDS].copy_from_slice(&head);

@@ -29,8 +29,9 @@ const CHANGES: &[u16] = &[
 
 /// How many syncs give the clock, beside the first.
 const RECENT_SYNCS: usize = 8;
-/// Fewer new words than this are not worth a pruning. More would leave the processor's cache before it.
-const PRUNE_WORDS: usize = 1 << 13;
+/// Fewer new words than the first are not worth a pruning. More than the second would leave the processor's cache.
+const PRUNE_WORDS: usize = 1 << 11;
+const URGENT_PRUNE_WORDS: usize = 1 << 14;
 /// How many calls of a thread are taken to be open at once, through callbacks.
 const OPEN_CALLS: usize = 64;
 /// How many open ranges of a thread are kept. A program that never ends its ranges would have ever more.
@@ -94,6 +95,13 @@ impl Checkpoint {
         let words_before = stream.records.len();
         stream.follow(words);
         self.words += stream.records.len() - words_before;
+        if self.words > 3 * self.pruned_words + URGENT_PRUNE_WORDS {
+            self.prune();
+        }
+    }
+
+    /// Does at a convenient time the work that [`follow`](Self::follow) would soon have to do.
+    pub fn tidy(&mut self) {
         if self.words > 2 * self.pruned_words + PRUNE_WORDS {
             self.prune();
         }
