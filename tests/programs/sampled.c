@@ -23,7 +23,7 @@ static void loop(int (*steps)(long), size_t (*items)(long)) {
 
 static int even_steps(__attribute__((unused)) long i) { return 5000; }
 static int beat_steps(long i) { return i % 8 ? 5000 : 30000; }
-static int long_beat_steps(long i) { return i % 20 ? 2000 : 150000; }
+static int long_beat_steps(long i) { return i % (second > 1 ? second : 20) ? 2000 : 150000; }
 static int late_steps(long i) { return i < first * 7 / 10 ? 5000 : 15000; }
 static int spike_steps(long i) { return i % 1000 == 999 ? 200000000 : 5000; }
 static size_t one_item(__attribute__((unused)) long i) { return 1; }
@@ -32,6 +32,7 @@ static size_t all_sizes(long i) { return 1 + i * 7919 % 1000; }
 
 static void even(void) { loop(even_steps, one_item); }
 static void beat(void) { loop(beat_steps, one_item); }
+/* One launch in 20, or in SECOND, is long. */
 static void long_beat(void) { loop(long_beat_steps, one_item); }
 static void late(void) { loop(late_steps, one_item); }
 static void spikes(void) { loop(spike_steps, one_item); }

@@ -140,21 +140,24 @@ impl Details<'_> {
         lock(&self.catalog().programs).insert(program as usize, Program { source, built: source });
     }
 
+    /// OpenCV and CLBlast make a kernel for every launch, so this asks the driver nothing.
+    pub fn kernel(&mut self, kernel: Handle, program: Handle, name: &str) {
+        let (thread, built) = (self.call.thread, self.catalog().program(program).built);
+        if thread.counts.is_some() {
+            thread.session.state.sampler.add_kernel(kernel, name, built);
+        }
+        thread.writer.fact(record::KERNEL, |body| {
+            body.number(field::KERNEL, kernel as u64).text(field::NAME, name).number(key::PROGRAM, built)
+        });
+    }
+
+    /// The call makes kernels that its arguments do not name.
     pub fn kernels(&mut self, kernels: &[Handle]) {
         let driver = self.call.driver();
         for &kernel in kernels {
             let name = driver.text(DispatchTable::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
-            let program = self.catalog().program(
-                driver.get(DispatchTable::clGetKernelInfo, kernel, CL_KERNEL_PROGRAM).unwrap_or_default(),
-            );
-            if self.call.thread.counts.is_some() {
-                self.call.thread.session.state.sampler.add_kernel(kernel, &name, program.built);
-            }
-            self.call.thread.writer.fact(record::KERNEL, |body| {
-                body.number(field::KERNEL, kernel as u64)
-                    .text(field::NAME, &name)
-                    .number(key::PROGRAM, program.built)
-            });
+            let program = driver.get(DispatchTable::clGetKernelInfo, kernel, CL_KERNEL_PROGRAM);
+            self.kernel(kernel, program.unwrap_or_default(), &name);
         }
     }
 

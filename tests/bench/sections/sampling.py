@@ -104,7 +104,26 @@ def accuracy(bench: Bench) -> None:
     table("Totals under --sample", header, (row(title, command) for title, command in commands.items()))
 
 
+def rare_long_runs(bench: Bench) -> None:
+    """The mock's kernels take the same time in every run, so a full trace has the true total."""
+    mock = replace(bench, env=runtimes.mock(kernel_ns=3000, item_ns=100, enqueue_ns=9000))
+    runs = bench.size(20, 1)
+
+    def cell(launches: int, period: int) -> str:
+        command: Command = [program("sampled"), "long_beat", launches, period]
+        truth_ns = kernels(mock, command)[0]["total_ns"]
+        sampled = [kernels(mock, command, "--sample")[0] for _ in range(runs)]
+        held = sum(it["total_low_ns"] <= truth_ns <= it["total_high_ns"] for it in sampled)
+        return f"{held}/{runs}, {max(truth_ns / it['total_high_ns'] - 1 for it in sampled):+.0%}"
+
+    periods = (25, 100, 250)
+    rows = ([count, *(cell(count, period) for period in periods)] for count in (5_000, bench.size(50_000, 6_000)))
+    title = "One launch of 150 µs among many of 6: intervals that hold the truth, and the most that it is above one"
+    table(title, ["launches", *(f"1 in {period}" for period in periods)], rows)
+
+
 def run(bench: Bench) -> None:
     cost_on_the_runtime(bench)
     cost_on_the_mock(bench)
     accuracy(bench)
+    rare_long_runs(bench)

@@ -54,10 +54,11 @@ def real_programs(bench: Bench) -> None:
             "untraced": partial(bench.measure, command, env=ANY_DEVICE),
             "sanitize": partial(bench.measure, checked, env=ANY_DEVICE),
         }
-        ms = medians(bench.interleave(variants, bench.size(3, 1)), round_ms)
-        return [library, *ms.values(), ms["sanitize"] / ms["untraced"]]
+        runs = bench.interleave(variants, bench.size(3, 1))
+        ms, seconds = medians(runs, round_ms), medians(runs, lambda run: run.seconds)
+        return [library, *ms.values(), ms["sanitize"] / ms["untraced"], seconds["sanitize"] / seconds["untraced"]]
 
-    header = ["library", "untraced", "sanitize", "times untraced"]
+    header = ["library", "untraced", "sanitize", "times untraced", "the same for the whole run"]
     table("Sanitizing real libraries, ms per round", header, map(row, libraries(bench)))
 
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::allocations::{Ticket, Updates};
-use super::history::{Manner, Use};
 use super::order::Step;
 use super::settle::{catch_up, seal};
 use super::state::Sanitizer;
@@ -15,17 +14,6 @@ use super::subject::Operand;
 use crate::intrusive::owned::Result;
 use crate::intrusive::patience::PATIENCE;
 use crate::sys::sync::lock;
-
-/// Whether two uses are atomic updates on one device. Between devices those are not atomic.
-pub fn may_share(one: &Use, other: &Use) -> bool {
-    let device = |usage: &Use| match &usage.manner {
-        Manner::Operand(subject, index) if subject.operands[*index].is_atomic => {
-            Some(subject.workbench.access().device)
-        }
-        _ => None,
-    };
-    device(one).is_some_and(|it| Some(it) == device(other))
-}
 
 /// Decides whether a launch may be inspected. If not, it first lets the inspections of its rivals end.
 pub fn admit(sanitizer: Sanitizer, step: &Step, operands: &[Operand]) -> Result<Vec<Ticket>> {

@@ -4,7 +4,7 @@
 //!   our own waiting hides none.
 //! - An [`inspection`] runs a launch on padded copies of its memory, scans those on the device, and copies the
 //!   changes back. The program's own objects are never resized, so it cannot see the guard zones. Other threads'
-//!   commands are kept from spoiling it by [`claims`].
+//!   commands are kept from spoiling it by [`claims`], and other queues' updates from being lost by [`atomics`].
 //! - The scans' results are read a [`batch`] at a time, and [settled](settle) during a later call.
 //! - [`experiments`] run a launch again with some bytes altered, to settle a suspicion. Their [`verdicts`] are kept.
 //!

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use clscope_evidence::{Action, Evidence, Fault, Place};
 
-use super::atomics;
 use super::experiments::{Effect, Experiment};
 use super::history::{Manner, Meeting, Use};
 use super::ranges::{Ranges, overlap};
@@ -14,7 +13,7 @@ use crate::intrusive::owned::Result;
 
 /// Records the race of a pair, if it has one, and says whether it has.
 pub fn settle(sanitizer: Sanitizer, first: &Use, second: &Use) -> bool {
-    if atomics::may_share(first, second) {
+    if are_atomic(first, second) {
         return false;
     }
     let shared = first.bytes.intersection(&second.bytes);
@@ -64,6 +63,17 @@ pub fn settle(sanitizer: Sanitizer, first: &Use, second: &Use) -> bool {
         return true;
     }
     false
+}
+
+/// Whether two uses are atomic updates on one device. Between devices those are not atomic.
+fn are_atomic(one: &Use, other: &Use) -> bool {
+    let device = |usage: &Use| match &usage.manner {
+        Manner::Operand(subject, index) if subject.operands[*index].is_atomic => {
+            Some(subject.workbench.access().device)
+        }
+        _ => None,
+    };
+    device(one).is_some_and(|it| Some(it) == device(other))
 }
 
 /// Where the two meet, from an experiment if they need one and their situation is new.
