@@ -53,6 +53,10 @@ static cl_kernel create_kernel(cl_program program, const char *name, cl_int *err
     return kernel;
 }
 
+static cl_kernel clone_kernel(cl_kernel kernel, cl_int *error) {
+    return create_kernel(kernel->program, kernel->name, error);
+}
+
 static cl_int set_kernel_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
     if (index > 15) return CL_INVALID_ARG_INDEX;
     if (index == 0 && settings.arguments) kernel->first_buffer = *(const cl_mem *)value;
@@ -83,6 +87,7 @@ void install_programs(void) {
     dispatch.clGetProgramInfo = get_program_info;
     dispatch.clGetProgramBuildInfo = get_build_info;
     dispatch.clCreateKernel = create_kernel;
+    dispatch.clCloneKernel = clone_kernel;
     dispatch.clSetKernelArg = set_kernel_argument;
     dispatch.clGetKernelInfo = get_kernel_info;
     dispatch.clGetKernelArgInfo = (void *)no_such_query;

@@ -31,13 +31,14 @@ static void unflushed(void) {
     printf("done\n");
 }
 
-/* Makes the kernel `spin` while a command is pending, and shows what the program can see after that. */
+/* Clones the kernel `spin` while a command is pending, and shows what the program can see after that. */
 static void halfway(void) {
     setup();
     Lane lane = new_lane("tiny", 0, 0);
     cl_event gate = MAKE(clCreateUserEvent, context), held, later;
+    cl_kernel spin = MAKE(clCreateKernel, program, "spin");
     launch_after(lane, gate, &held);
-    MAKE(clCreateKernel, program, "spin");
+    MAKE(clCloneKernel, spin);
     OK(clSetUserEventStatus(gate, CL_COMPLETE));
     launch(lane, &later);
     OK(clFinish(lane.queue));
