@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use clscope_evidence::{Command, Memory};
+use clscope_evidence::Memory;
 use foldhash::HashMap;
 
 use super::order::Point;
@@ -53,9 +53,9 @@ pub struct Updates {
     pub ticket: Ticket,
 }
 
-/// A download of these bytes to this address.
+/// A download by this function, of these bytes to this address.
 pub struct Fetch {
-    pub command: Command,
+    pub name: String,
     pub row: (Range<usize>, usize),
 }
 

@@ -88,7 +88,7 @@ fn add_object(sanitizer: Sanitizer, call: &Call<'_>, made: u64, poisoning: Optio
         View { offset: ask(CL_MEM_OFFSET), ..parent }
     } else {
         let name = call.function.name().to_string_lossy();
-        if driver.parent_of(handle).is_some() {
+        if kind != CL_MEM_OBJECT_BUFFER && driver.parent_of(handle).is_some() {
             sanitizer.skip(
                 &name,
                 Some(Fault::Race),

@@ -31,7 +31,9 @@ pub struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     pub fn describe(&self, memory: Vec<Memory>) -> Result<(Vec<Operand>, Vec<Origin>)> {
-        let described = memory.into_iter().enumerate().map(|(index, memory)| self.operand(index, memory));
+        let atomics = self.study.atomic_arguments(self.launch);
+        let described =
+            memory.into_iter().enumerate().map(|(index, memory)| self.operand(index, memory, &atomics));
         let (operands, origins): (Vec<_>, Vec<_>) = described.collect::<Result<_>>()?;
         let may_hold_pointers =
             |operand: &Operand| operand.element.is_none_or(|it| matches!(it.code, "i8" | "u8"));
@@ -43,7 +45,7 @@ impl Surveyor<'_> {
         Ok((operands, origins))
     }
 
-    fn operand(&self, index: usize, memory: Memory) -> Result<(Operand, Origin)> {
+    fn operand(&self, index: usize, memory: Memory, atomics: &[bool]) -> Result<(Operand, Origin)> {
         let alignment = self.workbench.alignment;
         let arguments: Vec<_> = arguments_in(self.launch, index).collect();
         let &(position, declaration, range) =
@@ -62,7 +64,6 @@ impl Surveyor<'_> {
         });
         let has_three_lanes =
             declaration.element.is_some_and(|it| it.width == 4) && declaration.base_type().ends_with('3');
-        let atomics = self.study.atomic_arguments(self.launch);
         let mut operand = Operand {
             range: 0..memory.size,
             image: None,

@@ -110,9 +110,16 @@ pub fn fill_shared(sanitizer: Sanitizer, call: &Call<'_>, kind: AllocationKind, 
     !sanitizer.thread.in_callback.get() && gets_poison(sanitizer, size) && fill().is_some()
 }
 
-/// The words of poison among `bytes`, whose first has this offset in its allocation.
-pub fn find(bytes: &[u8], offset: usize) -> impl Iterator<Item = Range<usize>> {
+/// The aligned words among `bytes`, whose first has this offset in its allocation. Each comes with its own offset.
+pub fn words(bytes: &[u8], offset: usize) -> impl ExactSizeIterator<Item = (&[u8], usize)> + Clone {
     let skipped = (offset.next_multiple_of(4) - offset).min(bytes.len());
-    let words = bytes[skipped..].chunks_exact(4).zip((offset + skipped..).step_by(4));
-    words.filter(|(word, _)| *word == POISON.to_le_bytes()).map(|(_, start)| start..start + 4)
+    bytes[skipped..]
+        .chunks_exact(4)
+        .enumerate()
+        .map(move |(index, word)| (word, offset + skipped + 4 * index))
+}
+
+/// Where those of them lie that are poison.
+pub fn find(bytes: &[u8], offset: usize) -> impl Iterator<Item = Range<usize>> {
+    words(bytes, offset).filter(|(word, _)| *word == POISON.to_le_bytes()).map(|(_, start)| start..start + 4)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use clscope_evidence::{Command, Evidence, Fault};
 
 use super::allocations::{Allocation, Fetch};
-use super::poison::{HOST_UNSEEN, find};
+use super::poison::{HOST_UNSEEN, find, words};
 use super::ranges::Ranges;
 use super::scan::POISON;
 use super::state::Sanitizer;
@@ -56,7 +56,7 @@ pub fn check_read_back(
         // Poison comes in whole words.
         let is_all = |(row, _): &(Range<usize>, usize)| row.len() == total && total - poison.bytes() < 8;
         lock(&allocation.contents).fetch =
-            first_row.filter(is_all).map(|row| Fetch { command: command.clone(), row });
+            first_row.filter(is_all).map(|row| Fetch { name: command.name.clone(), row });
     }
 }
 
@@ -67,11 +67,11 @@ pub fn check_write_back(
     allocation: &Allocation,
     mut rows: impl Iterator<Item = (Range<usize>, usize)>,
 ) {
-    let Some(Fetch { command, row }) = lock(&allocation.contents).fetch.take() else { return };
+    let Some(Fetch { name, row }) = lock(&allocation.contents).fetch.take() else { return };
     let (bytes, address) = &row;
     if rows.next().as_ref() == Some(&row) && is_overwritten(bytes, *address) {
         let reason = "the host overwrote the poison and sent it back, and whether it read any is not seen";
-        sanitizer.skip(&command.name, Some(Fault::Uninitialised), reason);
+        sanitizer.skip(&name, Some(Fault::Uninitialised), reason);
         sanitizer.record(&Evidence::WrittenBack { serial: allocation.memory.serial });
     }
 }
@@ -82,6 +82,6 @@ fn is_overwritten(bytes: &Range<usize>, address: usize) -> bool {
     if !peek_into(address as u64, &mut copy) || find(&copy, bytes.start).next().is_some() {
         return false;
     }
-    let words = copy.get(bytes.start.next_multiple_of(4) - bytes.start..).unwrap_or_default().chunks_exact(4);
-    2 * words.clone().filter(|word| word[2..] == POISON.to_le_bytes()[2..]).count() < words.len()
+    let words = words(&copy, bytes.start);
+    2 * words.clone().filter(|(word, _)| word[2..] == POISON.to_le_bytes()[2..]).count() < words.len()
 }

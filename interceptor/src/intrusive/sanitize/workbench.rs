@@ -137,10 +137,10 @@ impl Workbench {
 
     /// How many words of memory each work-group of our kernels takes.
     pub fn share(&self) -> usize {
-        match (self.is_cpu && self.is_old, self.is_cpu) {
-            (true, _) => 1 << 30,
-            (false, true) => 16 << 10,
-            (false, false) => 8 * self.group_size,
+        match (self.is_cpu, self.is_old) {
+            (true, true) => 1 << 30,
+            (true, false) => 16 << 10,
+            (false, _) => 8 * self.group_size,
         }
     }
 
@@ -191,10 +191,10 @@ impl Workbench {
 
     /// A new kernel of `scan.cl`.
     pub fn scan_kernel(&self) -> Result<Owned> {
-        let manner = match (self.is_cpu && self.is_old, self.is_cpu) {
-            (true, _) => "-DONE_WORK_ITEM",
-            (false, true) => "-DIN_BLOCKS",
-            (false, false) => "",
+        let manner = match (self.is_cpu, self.is_old) {
+            (true, true) => "-DONE_WORK_ITEM",
+            (true, false) => "-DIN_BLOCKS",
+            (false, _) => "",
         };
         // PoCL warns of every vector of sixteen on a processor without AVX-512.
         let options = format!("-w -DPOISON={}u {manner}", scan::POISON);
