@@ -228,6 +228,18 @@ def test_calls_are_counted_exactly_and_every_failure_is_kept(clscope):
     assert sum("error" in call.args for call in trace.named("clSetKernelArg")) == 15
 
 
+@pytest.mark.parametrize("driver", [runtimes.pocl, runtimes.mock])
+def test_kernels_that_are_made_for_each_launch_keep_their_names(clscope, driver):
+    trace = clscope.record([program("sampled"), "new_kernels", 3000], "--sample", env=driver()).trace
+    assert {row["name"]: row["count"] for row in report(clscope)["kernels"]} == {"spin": 1000, "tiny": 2000}
+    assert all("program" in kernel.args for kernel in trace.kernels)
+
+
+def test_a_log_names_a_kernel_that_was_never_launched(clscope):
+    recorded = clscope.record([program("sampled"), "new_kernels", 0], "--sample", "--plugin", "error-log")
+    assert "spin" in next(line for line in recorded.stderr.splitlines() if "clSetKernelArg" in line)
+
+
 def test_every_output_keeps_the_difference(clscope):
     on_mock(clscope, ["sizes", 6000], flags=(), item_ns=100)
     (clscope.folder / "trace.json").rename(clscope.folder / "full.json")

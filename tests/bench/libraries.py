@@ -3,6 +3,7 @@
 import sys
 
 from bench.frame import Bench
+from bench.turns import TURN_MS
 from support.process import Command
 from support.programs import SOURCES
 
@@ -15,7 +16,7 @@ def libraries(bench: Bench) -> list[str]:
 
 
 def optical_flow(bench: Bench) -> Command:
-    return [sys.executable, SOURCES / "stacks" / "flow.py", bench.size(120, 1)]
+    return [sys.executable, SOURCES / "stacks" / "flow.py", bench.size(TURN_MS, 1)]
 
 
 def library_command(library: str) -> Command:

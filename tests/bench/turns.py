@@ -15,10 +15,9 @@ from bench.frame import Bench
 from support import process
 from support.process import Command, Env
 
-TURNS = 6
-# With few cores a tracer would work in the others' time, so it is stopped between its turns. With many, the waking of
-# its threads would disturb the program more.
-PAUSE = signal.SIGSTOP if len(os.sched_getaffinity(0)) < 8 else signal.SIGCONT
+# With few cores a tracer would work in the others' time, so it is stopped between its turns, and those must be long
+# beside the waking of its threads. With many it runs on, and short turns see the machine at nearly the same speed.
+PAUSE, TURNS, TURN_MS = (signal.SIGSTOP, 6, 150) if len(os.sched_getaffinity(0)) < 8 else (signal.SIGCONT, 100, 20)
 
 
 def _end_turn(program: subprocess.Popen[str]) -> float:

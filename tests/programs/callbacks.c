@@ -148,7 +148,30 @@ static void flooding(void) {
     puts("done");
 }
 
+#define TWENTY(DO) FIVE(DO, 1) FIVE(DO, 2) FIVE(DO, 3) FIVE(DO, 4)
+#define FIVE(DO, tens) DO(tens##0) DO(tens##1) DO(tens##2) DO(tens##3) DO(tens##4)
+#define DEFINE(n)                                                                                                      \
+    static void add_##n(cl_event event, cl_int status, void *sum) {                                                    \
+        *(_Atomic long *)sum += event && status == CL_COMPLETE ? (n) : -1;                                             \
+        ran();                                                                                                         \
+    }
+TWENTY(DEFINE)
+
+/* Twenty functions are each set twice on one event, and add their own number to a sum of their own. */
+static void many_functions(void) {
+    setup();
+    static _Atomic long sums[50];
+    cl_event event = MAKE(clCreateUserEvent, context);
+#define SET(n) OK(clSetEventCallback(event, CL_COMPLETE, add_##n, &sums[n]));
+    for (int i = 0; i < 2; i++) {
+        TWENTY(SET)
+    }
+    OK(clSetUserEventStatus(event, CL_COMPLETE));
+    while (runs < 40) status_of(event);
+    for (int i = 0; i < 50; i++) printf("%ld ", sums[i]);
+}
+
 int main(int argc, char **argv) {
-    return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived),
-                    MODE(flooding));
+    return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived), MODE(flooding),
+                    MODE(many_functions));
 }

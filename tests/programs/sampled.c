@@ -91,6 +91,29 @@ static void mixed(void) {
     drop_lane(lane);
 }
 
+/* Each launch has a new kernel object, which may get the last one's handle. One in three is `spin`, made by another
+ * thread, and the others are `tiny`. At the end, an argument of a new `spin` is wrong. */
+static void *make_spin(void *lane) {
+    *(Lane *)lane = lane_on(((Lane *)lane)->queue, "spin", 0);
+    return NULL;
+}
+
+static void new_kernels(void) {
+    setup();
+    Lane lane = {.queue = MAKE(clCreateCommandQueue, context, device, 0)};
+    for (long i = 0; i < first; i++) {
+        pthread_t thread;
+        if (i % 3) lane = lane_on(lane.queue, "tiny", 0);
+        if (i % 3 == 0 && !pthread_create(&thread, NULL, make_spin, &lane)) pthread_join(thread, NULL);
+        launch(lane, NULL);
+        OK(clFinish(lane.queue));
+        OK(clReleaseKernel(lane.kernel));
+        OK(clReleaseMemObject(lane.buffer));
+    }
+    make_spin(&lane);
+    clSetKernelArg(lane.kernel, 99, sizeof first, &first);
+}
+
 /* One kernel, launched once from one line for each three times from another. */
 static void two_lines(void) {
     setup();
@@ -247,5 +270,5 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(even), MODE(beat), MODE(long_beat), MODE(late), MODE(sizes), MODE(many_sizes), MODE(mixed),
                     MODE(spikes), MODE(stuck), MODE(two_lines), MODE(threads), MODE(own_events), MODE(many_kinds),
                     MODE(ranges), MODE(failure), MODE(second_thread), MODE(indirect_failure), MODE(stuck_later),
-                    MODE(interrupted), MODE(turns_long), MODE(mappings));
+                    MODE(interrupted), MODE(turns_long), MODE(mappings), MODE(new_kernels));
 }

@@ -69,6 +69,7 @@ impl Call {
     }
 
     /// Counts the call and its length, in the place of a record.
+    #[inline(always)]
     pub fn count(&self) {
         if let Some(counts) = self.thread.counts {
             counts.of(self.op).add(self.end.wrapping_sub(self.start));

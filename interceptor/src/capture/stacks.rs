@@ -12,7 +12,9 @@ use crate::api::function;
 /// The number of the thread's present stack. This belongs inside [`Thread::untraced`].
 #[inline(always)]
 pub fn current(thread: &Thread) -> Option<Number> {
-    thread.walker.borrow_mut().current_stack(&thread.session.state.stacks, &thread.writer)
+    let stack = thread.walker.borrow_mut().current_stack(&thread.session.state.stacks, &thread.writer);
+    thread.latest_stack.set(stack);
+    stack
 }
 
 /// Gives a stack to the thread's next call with this operation, which begins at `tick` or later.

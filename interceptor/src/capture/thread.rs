@@ -18,11 +18,16 @@ use crate::state::stacks::Walker;
 use crate::sys::sync::{PerProcess, lock};
 use crate::sys::thread_word;
 
+/// What every call needs comes first, and shares its cache line with no other thread's memory.
+#[repr(C, align(64))]
 pub struct Thread {
     pub session: &'static Session,
     pub writer: Writer,
     /// There are counts only under `--sample`.
     pub counts: Option<&'static CallCounts>,
+    /// What its last walk of the stack found.
+    pub latest_stack: Cell<Option<u64>>,
+    pub ranges: OpenRanges,
     /// How many objects the thread's last call put in an array. The program need not have asked.
     pub filled: Cell<usize>,
     /// What came of the thread's last build, if that is known and an observer wants it.
@@ -32,7 +37,6 @@ pub struct Thread {
     /// Whether one is running now. It must not block.
     pub in_callback: Cell<bool>,
     pub walker: RefCell<Walker>,
-    pub ranges: OpenRanges,
     pub class_cache: ClassCache,
     pub mappings: Mappings,
     queue_cache: QueueCache,
@@ -140,6 +144,7 @@ impl Thread {
             session,
             counts,
             writer: Writer::new(&session.log, stream),
+            latest_stack: None.into(),
             filled: 0.into(),
             last_build: None.into(),
             callbacks_run: 0.into(),

@@ -41,31 +41,70 @@ unsafe fn unwrap_once<F>(boxed: *mut c_void) -> Callback<F> {
     *unsafe { Box::from_raw(boxed.cast()) }
 }
 
+/// How many functions of a kind can have a wrapper of their own, which needs no `user_data` to find its function.
+const SLOTS: usize = 16;
+
+/// Gives `$function` a slot among `$functions`, if it has none yet and one is free, and is `$wrapper::<SLOT>`.
+macro_rules! own_wrapper {
+    ($function:ident, $functions:ident, $wrapper:ident) => {
+        own_wrapper!($function, $functions, $wrapper, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($function:ident, $functions:ident, $wrapper:ident, $($slot:literal)*) => {
+        $functions
+            .iter()
+            .position(|slot| std::ptr::fn_addr_eq(*slot.get_or_init(|| $function), $function))
+            .map(|slot| [$($wrapper::<$slot>),*][slot])
+    };
+}
+
 /// `clSetEventCallback`, by which a program can learn that a command is complete without any call.
+///
+/// OpenCV sets one for every launch. Memory that one thread allocates and another frees is slow, so the usual few
+/// functions have wrappers of their own.
 pub fn on_event(
     call: &mut Call,
-    callback: Callback<OnEvent>,
+    (function, data): Callback<OnEvent>,
     forward: impl Forward<Callback<OnEvent>, cl_int>,
 ) -> cl_int {
-    /// Asks the driver nothing, since that may be holding the event's lock.
-    unsafe extern "C" fn wrapper(event: cl_event, status: cl_int, boxed: *mut c_void) {
-        // SAFETY: this is the wrapper of such a function.
-        let (function, data) = unsafe { unwrap_once::<EventFunction>(boxed) };
-        let thread = matches!(routes::phase(), Phase::On | Phase::Draining).then(Thread::get).flatten();
-        if let Some(thread) = thread.filter(|_| status == CL_COMPLETE) {
-            thread.untraced(|| {
-                thread.writer.fact(record::SEEN, |body| body.number(field::EVENT, event as u64))
-            });
+    static FUNCTIONS: [OnceLock<EventFunction>; SLOTS] = [const { OnceLock::new() }; SLOTS];
+
+    unsafe extern "C" fn wrapper<const SLOT: usize>(event: cl_event, status: cl_int, data: *mut c_void) {
+        if let Some(&function) = FUNCTIONS[SLOT].get() {
+            // SAFETY: this is the call that the program asked for.
+            unsafe { run_event_callback((function, data), event, status) };
         }
-        let outer = thread.map(|thread| (thread, thread.writer.in_event_callback.replace(true)));
-        // SAFETY: this is the call that the program asked for.
-        Thread::run_callback(|| unsafe { function(event, status, data) });
-        outer.inspect(|(thread, was_in_one)| thread.writer.in_event_callback.set(*was_in_one));
     }
-    call.thread.session.state.callbacks.any_on_events.store(true, Relaxed);
-    let result = wrap_once(call, callback, wrapper, forward);
+    unsafe extern "C" fn shared_wrapper(event: cl_event, status: cl_int, boxed: *mut c_void) {
+        // SAFETY: this is the wrapper of such a function, and makes the call that the program asked for.
+        unsafe { run_event_callback(unwrap_once(boxed), event, status) };
+    }
+    let any_on_events = &call.thread.session.state.callbacks.any_on_events;
+    // A store would take its cache line from the thread that runs the callbacks.
+    if !any_on_events.load(Relaxed) {
+        any_on_events.store(true, Relaxed);
+    }
+    let result = match function.and_then(|function| own_wrapper!(function, FUNCTIONS, wrapper)) {
+        Some(wrapper) => forward(call, (Some(wrapper), data)),
+        None => wrap_once(call, (function, data), shared_wrapper, forward),
+    };
     call.record_if_capturing();
     result
+}
+
+/// Asks the driver nothing, since that may be holding the event's lock.
+///
+/// # Safety
+/// The driver is calling back, and the program has set this callback for the event.
+#[inline(never)]
+unsafe fn run_event_callback((function, data): Callback<EventFunction>, event: cl_event, status: cl_int) {
+    let thread = matches!(routes::phase(), Phase::On | Phase::Draining).then(Thread::get).flatten();
+    if let Some(thread) = thread.filter(|_| status == CL_COMPLETE) {
+        thread.untraced(|| thread.writer.fact(record::SEEN, |body| body.number(field::EVENT, event as u64)));
+    }
+    let outer = thread.map(|thread| (thread, thread.writer.in_event_callback.replace(true)));
+    // SAFETY: see above.
+    Thread::run_callback(|| unsafe { function(event, status, data) });
+    outer.inspect(|(thread, was_in_one)| thread.writer.in_event_callback.set(*was_in_one));
 }
 
 /// Sets a callback for the end of a memory object, a program or a context.
@@ -136,12 +175,7 @@ pub fn create_context(
 
 /// The wrapper of a native kernel. That has no `user_data`, so each function needs a wrapper of its own.
 pub fn wrap_native_kernel(function: NativeFunction) -> Option<NativeFunction> {
-    macro_rules! wrappers {
-        ($($slot:literal)*) => { [$(wrapper::<$slot>),*] };
-    }
-    const WRAPPERS: [NativeFunction; 16] = wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-    static FUNCTIONS: [OnceLock<NativeFunction>; WRAPPERS.len()] =
-        [const { OnceLock::new() }; WRAPPERS.len()];
+    static FUNCTIONS: [OnceLock<NativeFunction>; SLOTS] = [const { OnceLock::new() }; SLOTS];
 
     unsafe extern "C" fn wrapper<const SLOT: usize>(arguments: *mut c_void) {
         if let Some(function) = FUNCTIONS[SLOT].get() {
@@ -149,7 +183,5 @@ pub fn wrap_native_kernel(function: NativeFunction) -> Option<NativeFunction> {
             Thread::run_callback(|| unsafe { function(arguments) });
         }
     }
-    let slot =
-        FUNCTIONS.iter().position(|slot| std::ptr::fn_addr_eq(*slot.get_or_init(|| function), function));
-    slot.map(|slot| WRAPPERS[slot])
+    own_wrapper!(function, FUNCTIONS, wrapper)
 }

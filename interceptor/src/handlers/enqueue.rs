@@ -19,7 +19,7 @@ use crate::state::sampler::{Class, Turn};
 
 /// An enqueue whose last arguments are a wait list and an event. `work` runs if the driver accepts it,
 /// and under `--sample` also before.
-#[inline]
+#[inline(always)]
 pub fn enqueue<'a, R>(
     call: &mut Call,
     wanted: *mut Handle,
@@ -30,26 +30,24 @@ pub fn enqueue<'a, R>(
     let (known, shared) = (call.thread.queue(queue), !wanted.is_null());
     let captured = call.thread.session.needs.contains(Needs::of(category))
         && !known.is_some_and(|queue| queue.only_records.load(Relaxed));
-    let sampled_queue = known.filter(|_| captured && call.thread.counts.is_some());
-    let choice = sampled_queue.and_then(|queue| sampling::choose(call, queue, wait_list, &work));
-    let untimed = sampled_queue.zip(choice.as_ref().filter(|choice| choice.turn == Turn::Untimed));
-    let wish = match untimed {
-        None if captured => Wish::On,
-        Some(_) if shared => Wish::Off,
-        _ => Wish::Either,
-    };
-    let _kept_off =
-        known.and_then(|it| it.profiling.prepare(&call.thread.writer, call.driver(), queue, wish));
-    if let Some((queue, choice)) = untimed {
-        let result = forward(call, wanted);
-        match call.error {
-            // SAFETY: the driver has just written there.
-            CL_SUCCESS => sampling::count(call, queue, choice, unsafe { wanted.as_ref() }.copied()),
-            _ => sampling::record_failure(call),
+    let mut sampled = None;
+    if let Some(known) = known.filter(|_| captured && call.thread.counts.is_some()) {
+        sampled = sampling::choose(call, known, wait_list, &work);
+        if let Some((class, Turn::Untimed)) = sampled {
+            let wish = if shared { Wish::Off } else { Wish::Either };
+            let _kept_off = known.prepare_profiling(&call.thread.writer, call.table, wish);
+            let result = forward(call, wanted);
+            match call.error {
+                // SAFETY: the driver has just written there.
+                CL_SUCCESS => sampling::count(call, known, class, unsafe { wanted.as_ref() }.copied(), work),
+                _ => sampling::record_failure(*call),
+            }
+            return result;
         }
-        return result;
+        sampling::before_timed(call.thread, known, sampled.map(|(_, turn)| turn));
     }
-    let sampled = choice.map(|choice| (choice.class, choice.turn));
+    let wish = if captured { Wish::On } else { Wish::Either };
+    let _kept_off = known.and_then(|known| known.prepare_profiling(&call.thread.writer, call.table, wish));
     let adds_event = captured && !shared && !known.is_some_and(|queue| queue.refuses_events.load(Relaxed));
 
     // The event goes through a place of ours, since the program's is often its wait list too.
@@ -66,6 +64,8 @@ pub fn enqueue<'a, R>(
         || (call.error == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST && !event.is_null())
     {
         let enqueued = Enqueued { handle: queue, known, category, event, shared, captured, refused, sampled };
+        // With a copy, the path of an untimed command can keep the call in registers.
+        let call = &{ *call };
         call.thread.untraced(|| {
             let held = enqueued.hold(call.driver());
             enqueued.follow(call, held, wait_list.get(), &work(call));
@@ -197,6 +197,7 @@ impl Enqueued {
     }
 
     /// Records the call with its command, and lists that for collection if we hold its event.
+    #[inline(never)]
     fn follow(&self, call: &Call, held: Option<HeldEvent>, wait_list: &[Handle], work: &Work<'_>) {
         let (thread, driver, state) = (call.thread, call.driver(), &call.thread.session.state);
         let Some((handle, queue)) = self.queue(call) else { return call.record() };
@@ -215,6 +216,9 @@ impl Enqueued {
         // guarantee that.
         let complete = over && (self.captured || queue.pending.in_order());
 
+        if let Some(kernel) = work.kernel.filter(|_| self.captured && thread.counts.is_some()) {
+            sampling::name_kernel(call, kernel);
+        }
         call.record_with(|body| {
             if let Some(key) = key {
                 work.describe(body.number(field::COMMAND, key).flag(field::UNTIMED, !timed));

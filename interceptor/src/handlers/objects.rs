@@ -9,8 +9,9 @@ use opencl_sys::*;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::api::{Array, DispatchTable, Handle};
-use crate::capture::{Call, Forward};
+use crate::capture::{Call, Forward, needs};
 use crate::state::catalog::{Catalog, LISTED_LAUNCHES, Program, hash};
+use crate::state::sampler::Kernel;
 use crate::sys::sync::lock;
 
 /// A call of which `describe`, given its result, says more if it succeeds.
@@ -140,15 +141,20 @@ impl Details<'_> {
         lock(&self.catalog().programs).insert(program as usize, Program { source, built: source });
     }
 
-    /// OpenCV and CLBlast make a kernel for every launch, so this asks the driver nothing.
-    pub fn kernel(&mut self, kernel: Handle, program: Handle, name: &str) {
+    /// OpenCV and CLBlast make a kernel for every launch, so this asks the driver nothing. Under `--sample`, the
+    /// recording learns only of the kernels that it has a launch of.
+    pub fn kernel(&mut self, handle: Handle, program: Handle, name: &[u8]) {
         let (thread, built) = (self.call.thread, self.catalog().program(program).built);
         if thread.counts.is_some() {
-            thread.session.state.sampler.add_kernel(kernel, name, built);
+            thread.session.state.sampler.add_kernel(
+                &thread.class_cache,
+                handle,
+                Kernel::unrecorded(name, built),
+            );
         }
-        thread.writer.fact(record::KERNEL, |body| {
-            body.number(field::KERNEL, kernel as u64).text(field::NAME, name).number(key::PROGRAM, built)
-        });
+        if thread.counts.is_none() || needs::logs(thread.session.needs) {
+            record_kernel(self.call, handle, name, built);
+        }
     }
 
     /// The call makes kernels that its arguments do not name.
@@ -157,7 +163,7 @@ impl Details<'_> {
         for &kernel in kernels {
             let name = driver.text(DispatchTable::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
             let program = driver.get(DispatchTable::clGetKernelInfo, kernel, CL_KERNEL_PROGRAM);
-            self.kernel(kernel, program.unwrap_or_default(), &name);
+            self.kernel(kernel, program.unwrap_or_default(), name.as_bytes());
         }
     }
 
@@ -182,17 +188,25 @@ impl Details<'_> {
     }
 
     pub fn finalized(&mut self, buffer: Handle) {
-        let kernels =
-            lock(&self.catalog().buffers).get(&(buffer as usize)).map(|buffer| buffer.kernels.join(", "));
-        if self.call.thread.counts.is_some() {
-            self.call.thread.session.state.sampler.add_kernel(
-                buffer,
-                kernels.as_deref().unwrap_or_default(),
-                0,
-            );
+        let (thread, buffers) = (self.call.thread, lock(&self.catalog().buffers));
+        let kernels = buffers.get(&(buffer as usize)).map(|it| it.kernels.join(", ")).unwrap_or_default();
+        drop(buffers);
+        if thread.counts.is_some() {
+            let kernel = Kernel::recorded(kernels.as_bytes(), 0);
+            thread.session.state.sampler.add_kernel(&thread.class_cache, buffer, kernel);
         }
-        self.call.thread.writer.fact(record::KERNEL, |body| {
-            body.number(field::KERNEL, buffer as u64).text(key::KERNELS, &kernels.unwrap_or_default())
+        thread.writer.fact(record::KERNEL, |body| {
+            body.number(field::KERNEL, buffer as u64).text(key::KERNELS, &kernels)
         });
     }
+}
+
+/// Records that the handle stands for this kernel, from the end of the call on.
+#[inline(never)]
+pub fn record_kernel(call: &Call, handle: Handle, name: &[u8], program: u64) {
+    call.thread.writer.record(record::KERNEL, call.end, call.end, |body| {
+        body.number(field::KERNEL, handle as u64)
+            .text(field::NAME, &String::from_utf8_lossy(name))
+            .number(key::PROGRAM, program)
+    });
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use clscope_core::key;
 use clscope_core::recording::format::{field, record};
 
+use super::objects::record_kernel;
 use super::waits::after_wait;
 use super::work::Work;
 use crate::api::types::*;
@@ -24,78 +25,67 @@ const ALWAYS_TIMED: [Function; 3] = [
 /// While a class is on probation, each of so many commands looks for results. The program may not wait for long.
 const LOOK_EVERY: u64 = 16;
 
-/// What the sampler has decided for a command.
-#[derive(Clone, Copy)]
-pub struct Choice {
-    pub class: &'static Class,
-    pub turn: Turn,
-    bytes: u64,
-    is_blocking: bool,
-    is_upload: bool,
-}
-
-/// Decides for a command that is about to be enqueued. Without a choice it is timed as it would be unsampled.
-#[inline]
+/// The class and the turn of a command that is about to be enqueued. Without them it is timed as it would be unsampled.
+#[inline(always)]
 pub fn choose<'a>(
     call: &Call,
     queue: &Queue,
     wait_list: Array<Handle>,
     work: impl Fn(&Call) -> Work<'a>,
-) -> Option<Choice> {
-    let thread = call.thread;
+) -> Option<(&'static Class, Turn)> {
+    let (thread, sampler) = (call.thread, &call.thread.session.state.sampler);
     let decide = || {
         let work = ALWAYS_TIMED.iter().all(|function| function.op() != call.op).then(|| work(call))?;
         // More dimensions are an error, for which the driver reads no sizes. Frees must each be recorded.
         if work.global.len() > 3 || work.local.len() > 3 || !work.frees.is_empty() {
             return None;
         }
-        let Work { kernel, global, local, bytes, direction, .. } = work;
+        let Work { kernel, global, local, direction, .. } = work;
         let device = queue.device_serial.load(Relaxed);
-        let (stack, ranges) = (thread.walker.borrow().latest, thread.ranges.hash());
-        let moved = match (work.mapping, bytes) {
+        let (stack, ranges) = (thread.latest_stack.get(), thread.ranges.hash());
+        let bytes = match (work.mapping, work.bytes) {
             (Some(memory), None) => Some(thread.mappings.remove(memory)?),
             (Some(memory), Some(bytes)) => {
                 thread.mappings.add(memory, bytes);
                 Some(bytes)
             }
-            (None, _) => bytes,
+            (None, bytes) => bytes,
         };
-        let traits =
-            Traits { device, op: call.op, kernel, global, local, bytes: moved, direction, stack, ranges };
-        let sampler = &thread.session.state.sampler;
-        let (class, mut turn) = sampler.choose(&thread.class_cache, &traits)?;
-        if turn == Turn::Untimed
-            && wait_list.get().iter().any(|&event| sampler.user_events.may_contain(event))
-        {
-            turn = Turn::Rare;
+        let traits = Traits { device, op: call.op, kernel, global, local, bytes, direction, stack, ranges };
+        match sampler.choose(&thread.class_cache, traits)? {
+            (class, Turn::Untimed)
+                if wait_list.get().iter().any(|&it| sampler.user_events.may_contain(it)) =>
+            {
+                Some((class, Turn::Rare))
+            }
+            choice => Some(choice),
         }
-        let bytes = bytes.unwrap_or(0) as u64;
-        Some(Choice { class, turn, bytes, is_blocking: work.blocking, is_upload: work.is_upload() })
     };
-    thread.untraced(|| {
-        let choice = decide();
-        let turn = choice.map(|choice| choice.turn);
-        if turn != Some(Turn::Untimed) {
-            before_timed(thread, queue, turn);
-        }
-        choice
-    })?
+    thread.untraced(decide)?
 }
 
-#[inline(never)]
-fn before_timed(thread: &Thread, queue: &Queue, turn: Option<Turn>) {
+/// Prepares for a command that is timed, in this turn if it has one.
+pub fn before_timed(thread: &Thread, queue: &Queue, turn: Option<Turn>) {
     if turn == Some(Turn::Probation) && queue.pending.pushed().is_multiple_of(LOOK_EVERY) {
-        queue.pending.collect(&thread.writer, Effort::Quick);
+        thread.untraced(|| queue.pending.collect(&thread.writer, Effort::Quick));
     }
-    thread.session.state.sampler.write_counts(&thread.writer, None);
+    thread.write_untimed_commands();
 }
 
 /// Counts an untimed command after its call, which gave the program `event` if it asked for one.
-#[inline(never)]
-pub fn count(call: &Call, queue: &Queue, choice: &Choice, event: Option<Handle>) {
-    let (Call { thread, start, end, .. }, Choice { class, bytes, .. }) = (*call, *choice);
+#[inline(always)]
+pub fn count<'a>(
+    call: &Call,
+    queue: &Queue,
+    class: &'static Class,
+    event: Option<Handle>,
+    work: impl Fn(&Call) -> Work<'a>,
+) {
+    let Call { thread, start, end, .. } = *call;
     thread.untraced(|| {
-        thread.session.state.sampler.count(&Untimed {
+        let work = work(call);
+        let bytes = work.bytes.unwrap_or(0) as u64;
+        thread.session.state.sampler.count(Untimed {
             class,
             queue: queue.handle(),
             bytes,
@@ -103,16 +93,16 @@ pub fn count(call: &Call, queue: &Queue, choice: &Choice, event: Option<Handle>)
             start,
             end,
         });
-        if choice.is_blocking || needs::logs(thread.session.needs) {
-            record_untimed(call, queue, choice);
+        if work.blocking || needs::logs(thread.session.needs) {
+            record_untimed(*call, queue, work.blocking, work.is_upload());
         } else {
             call.count();
         }
     });
 }
 
-#[inline(never)]
-fn record_untimed(call: &Call, queue: &Queue, &Choice { is_blocking, is_upload, .. }: &Choice) {
+#[cold]
+fn record_untimed(call: Call, queue: &Queue, is_blocking: bool, is_upload: bool) {
     let (writer, state, handle) = (&call.thread.writer, &call.thread.session.state, queue.handle());
     let is_drained = is_blocking && !is_upload && queue.pending.in_order();
     call.record_with(|body| {
@@ -123,13 +113,21 @@ fn record_untimed(call: &Call, queue: &Queue, &Choice { is_blocking, is_upload, 
     if is_blocking {
         state.sampler.write_counts(writer, is_drained.then_some(handle));
         queue.pending.flushed_at(call.start);
-        after_wait(call, || state.queues.collect_after_wait(writer, queue, None));
+        after_wait(&call, || state.queues.collect_after_wait(writer, queue, None));
+    }
+}
+
+/// Records the name of a kernel whose launch is about to be recorded, if that was put off when it was made.
+#[cold]
+pub fn name_kernel(call: &Call, handle: Handle) {
+    if let Some(kernel) = call.thread.session.state.sampler.kernel(handle).filter(|it| !it.name.is_empty()) {
+        record_kernel(call, handle, &kernel.name, kernel.program);
     }
 }
 
 /// Records an enqueue that has failed, perhaps for the sake of an untimed command before it.
 #[cold]
-pub fn record_failure(call: &Call) {
+pub fn record_failure(call: Call) {
     call.thread.write_untimed_commands();
     call.record();
 }

@@ -61,8 +61,7 @@ impl<'a> Observation<'a> {
                 && routes::is_enqueue(function)
                 && let Some(queue) = thread.queue(words[0] as Handle)
             {
-                observation.kept_off =
-                    queue.profiling.prepare(&thread.writer, Driver::behind(table), queue.handle(), Wish::Off);
+                observation.kept_off = queue.prepare_profiling(&thread.writer, table, Wish::Off);
             }
             observation.needs_stand_in = !captured && counts_memory(function, needs);
             if observation.logged || observation.needs_stand_in || needs.intersects(FOLLOWED) {

@@ -46,6 +46,13 @@ impl Stream {
         true
     }
 
+    /// The words that the next records will take, unless the slab is nearly full.
+    #[inline]
+    pub fn room_ahead(self) -> Option<&'static [impl Sized; 24]> {
+        let (_, used) = slab::split_fill(self.slab[slab::FILL].load(Relaxed));
+        self.slab.get(slab::DATA + used..)?.first_chunk()
+    }
+
     /// Shows which call the thread is in, for the case that it never returns.
     #[inline]
     pub fn open_call(self, op: u16, tick: u64) {

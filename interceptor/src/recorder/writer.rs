@@ -12,6 +12,7 @@ use super::log::Log;
 use super::reentry::Inside;
 use super::stream::Stream;
 use crate::sys::clock;
+use crate::sys::memory::prefetch;
 
 const USUAL_WORDS: usize = 32;
 
@@ -85,17 +86,37 @@ impl Writer {
     }
 
     /// Appends a record with the fields that `fill` gives it.
+    ///
+    /// Between two calls a real program pushes our code out of the processor's caches. So all hooks share the code
+    /// around `fill`.
     #[inline]
     pub fn record(&self, op: u16, start: u64, end: u64, fill: impl FnOnce(&mut Body) -> &mut Body) {
+        let mut body = self.begin_record();
+        fill(&mut body);
+        self.end_record(op, start, end, body);
+    }
+
+    #[inline(never)]
+    fn begin_record(&self) -> Body {
         let mut body = self.scratch.take();
         body.0.clear();
         // While one record is put together, another finds no scratch, and should need only one allocation.
         body.0.reserve(USUAL_WORDS);
         body.0.extend([0; record::HEAD_WORDS]);
-        let head = record::long(op, start, end, fill(&mut body).0.len());
-        body.0[..record::HEAD_WORDS].copy_from_slice(&head);
-        self.append(&body.0, end);
+        body
+    }
+
+    #[inline(never)]
+    fn end_record(&self, op: u16, start: u64, end: u64, mut body: Body) {
+        if body.0.len() == record::HEAD_WORDS && record::is_call(op) {
+            self.bare(op, start, end);
+        } else {
+            let head = record::long(op, start, end, body.0.len());
+            body.0[..record::HEAD_WORDS].copy_from_slice(&head);
+            self.append(&body.0, end);
+        }
         self.scratch.set(body);
+        self.stream.room_ahead().inspect(|room| prefetch(*room));
         // A crash must not take commands and their results with it. Plain calls are too many to write one by one.
         if !self.stream.is_durable {
             // A sync during the write would show the call as open, and nothing would correct that after a crash.

@@ -164,6 +164,9 @@ impl Pending {
         if writer.in_event_callback.get() {
             return false;
         }
+        if self.is_empty() {
+            return true;
+        }
         self.collectors.fetch_add(1, Relaxed);
         let (finished, flushed) = (self.finished.load(Relaxed), self.flushed.load(Relaxed));
         let mut scan = Scan { after: 0, finished, flushed, patience, blocked_from: u64::MAX, all_done: true };

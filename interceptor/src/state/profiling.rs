@@ -9,7 +9,6 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use crate::api::{Driver, Handle};
 use crate::recorder::Writer;
 
 /// Profiling stays as it is.
@@ -56,15 +55,15 @@ impl ProfilingSwitch {
         self.state.store(if is_ours { ON } else { FIXED }, Relaxed);
     }
 
-    /// Prepares `queue` for a command that the thread of `writer` is about to enqueue. If profiling is off, the
+    /// Prepares the queue for a command that the thread of `writer` is about to enqueue. If profiling is off, the
     /// result must live until that call has returned. It stays off against the wish while another thread enqueues.
-    #[inline]
+    /// `set` has the driver switch it, and says whether that worked.
+    #[inline(always)]
     pub fn prepare(
         &'static self,
         writer: &Writer,
-        driver: Driver,
-        queue: Handle,
         wish: Wish,
+        set: impl Fn(bool) -> bool,
     ) -> Option<KeptOff> {
         let me = std::ptr::from_ref(writer).addr();
         match self.state.load(Acquire) {
@@ -74,11 +73,11 @@ impl ProfilingSwitch {
             OFF if wish != Wish::On && self.step(OFF, OFF + 1) => return Some(KeptOff(self)),
             _ => {}
         }
-        self.change(me, wish, &|on| writer.untraced(|| driver.set_profiling(queue, on)) == Some(true))
+        self.change(me, wish, set)
     }
 
     #[cold]
-    fn change(&'static self, me: usize, wish: Wish, set: &dyn Fn(bool) -> bool) -> Option<KeptOff> {
+    fn change(&'static self, me: usize, wish: Wish, set: impl Fn(bool) -> bool) -> Option<KeptOff> {
         let is_shared =
             self.owner.compare_exchange(NO_OWNER, me, Relaxed, Relaxed).is_err_and(|owner| owner != me);
         if is_shared {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::devices::Devices;
 use super::pending::{Command, Effort, Pending};
-use super::profiling::ProfilingSwitch;
+use super::profiling::{KeptOff, ProfilingSwitch, Wish};
 use crate::api::types::*;
 use crate::api::{DispatchTable, Driver};
 use crate::recorder::Writer;
@@ -53,6 +53,18 @@ impl Queue {
         self.handle as Handle
     }
 
+    /// See [`ProfilingSwitch::prepare`].
+    #[inline(always)]
+    pub fn prepare_profiling(
+        &'static self,
+        writer: &Writer,
+        table: &'static DispatchTable,
+        wish: Wish,
+    ) -> Option<KeptOff> {
+        let set = move |on| writer.untraced(|| Driver::behind(table).set_profiling(self.handle(), on));
+        self.profiling.prepare(writer, wish, move |on| set(on) == Some(true))
+    }
+
     /// Whether the thread of `writer` may ask about its events, though the program is not waiting for them there.
     fn is_open_to(&self, writer: &Writer) -> bool {
         self.user.load(Relaxed) == std::ptr::from_ref(writer).addr() || self.pending.device().thread_safe
@@ -76,15 +88,18 @@ pub struct Queues {
 
 impl Queues {
     /// The queue with this handle, if we have seen it. Does not touch the handle.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, cache: &QueueCache, handle: Handle) -> Option<&'static Queue> {
         let slot = &cache.0[((handle as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize];
         if slot.get().is_none_or(|queue| queue.handle != handle as usize) {
-            slot.set(
-                self.known.read().unwrap_or_else(PoisonError::into_inner).get(&(handle as usize)).copied(),
-            );
+            slot.set(self.look_up(handle));
         }
         slot.get()
+    }
+
+    #[cold]
+    fn look_up(&self, handle: Handle) -> Option<&'static Queue> {
+        self.known.read().unwrap_or_else(PoisonError::into_inner).get(&(handle as usize)).copied()
     }
 
     /// Records that the handle now stands for a new queue.

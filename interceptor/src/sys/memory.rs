@@ -1,4 +1,6 @@
-//! Reads the program's memory without risk of a fault.
+//! Reads the program's memory without risk of a fault, and fetches our own ahead of its use.
+
+use std::arch::asm;
 
 /// No page is smaller, so a read that stays within such a block succeeds or fails as a whole.
 pub const BLOCK: usize = 4096;
@@ -32,4 +34,21 @@ pub fn peek_into(address: u64, buffer: &mut [u8]) -> bool {
     let thread = super::thread::system_id() as libc::pid_t;
     // SAFETY: only the buffer is written to, within its length.
     unsafe { libc::process_vm_readv(thread, &to, 1, &from, 1, 0) == buffer.len() as isize }
+}
+
+/// Has the processor bring a value into its cache, and does not wait for that.
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    const CACHE_LINE: usize = 64;
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of::<T>()).step_by(CACHE_LINE).chain([size_of::<T>() - 1]) {
+        let address = start.wrapping_add(offset);
+        // SAFETY: this is only a hint.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        }
+    }
 }

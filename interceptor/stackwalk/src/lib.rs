@@ -29,3 +29,14 @@ pub const fn mix(hash: u64, word: u64) -> u64 {
     let product = (hash ^ word) as u128 * GOLDEN_RATIO as u128;
     product as u64 ^ (product >> 64) as u64
 }
+
+/// Factors for a hash that is a weighted sum of words. They are odd, and as good as random.
+pub const fn weights<const N: usize>() -> [u64; N] {
+    let (mut weights, mut hash, mut index) = ([0; N], 1, 0);
+    while index < N {
+        hash = mix(hash, index as u64);
+        weights[index] = hash | 1;
+        index += 1;
+    }
+    weights
+}

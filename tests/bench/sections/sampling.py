@@ -9,7 +9,7 @@ from typing import Any
 from bench.frame import Bench, table
 from bench.libraries import ANY_DEVICE, optical_flow
 from bench.tracers import columns, traced, workload
-from bench.turns import added
+from bench.turns import TURN_MS, added
 from support import ROOT, runtimes
 from support.process import Command
 from support.programs import program
@@ -36,11 +36,11 @@ def cost(bench: Bench, title: str, works: dict[str, Command]) -> None:
 
 
 def cost_on_the_runtime(bench: Bench) -> None:
-    calls, launches = bench.size(400_000, 20_000), bench.size(15_000, 1_000)
+    calls, launches = bench.size(400_000, 20_000), bench.size(100 * TURN_MS, 1_000)
     works = {
         "a quick call": workload("calls", calls),
         "a tiny kernel": workload("launches", launches),
-        "a tiny kernel, 4 threads": workload("launches", launches // 5, 4),
+        "a tiny kernel, 4 threads": workload("launches", launches // 4, 4),
         "a tiny kernel with the program's own event": workload("launches_with_events", launches),
         "a frame of optical flow": optical_flow(bench),
     }
@@ -57,7 +57,7 @@ def cost_on_the_mock(bench: Bench) -> None:
         other=None,
         runs=min(bench.runs, 3),
     )
-    launches = bench.size(15_000, 1_000)
+    launches = bench.size(100 * TURN_MS, 1_000)
     works = {
         "a tiny kernel": workload("launches", launches),
         "a tiny kernel with the program's own event": workload("launches_with_events", launches),

@@ -5,8 +5,10 @@ use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use clscope_stackwalk::weights;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use smallvec::SmallVec;
 
 use super::class::Class;
 use super::results::Results;
@@ -21,6 +23,7 @@ const MOST_CLASSES: usize = 4096;
 const FIRST_COMMANDS: u32 = 32;
 const FEWER_FIRST_COMMANDS: u32 = 12;
 const FEW_CLASSES: usize = 4;
+const WEIGHTS: [u64; 17] = weights();
 
 /// What tells the class of a command.
 pub struct Traits<'a> {
@@ -38,43 +41,78 @@ pub struct Traits<'a> {
 }
 
 impl Traits<'_> {
-    /// A hash of all but the kernel and the sizes.
-    #[inline]
-    fn context(&self) -> u64 {
-        let function = self.device << 16 | u64::from(self.op);
+    /// A hash of all but the sizes, for a kernel with this hash.
+    #[inline(always)]
+    fn without_sizes(&self, kernel: u64) -> u64 {
         let direction = self.direction.as_ptr().addr() as u64;
-        [function, direction, self.stack.unwrap_or(u64::MAX), self.ranges].into_iter().fold(0, mix)
+        let stack = self.stack.map_or(0, |stack| stack.wrapping_add(1));
+        weigh(0, [self.device, self.op.into(), direction, stack, self.ranges, kernel])
     }
 
-    #[inline]
-    fn with_sizes(&self, hash: u64) -> u64 {
-        let add =
-            |hash, sizes: &[usize]| sizes.iter().fold(mix(hash, 0), |hash, &size| mix(hash, size as u64));
-        add(add(mix(hash, self.bytes.unwrap_or(0) as u64), self.global), self.local)
+    #[inline(always)]
+    fn with_sizes(&self, kernel: u64) -> u64 {
+        let sides = |sizes: &[usize]| [0, 1, 2].map(|side| sizes.get(side).map_or(0, |&size| size as u64));
+        let (dimensions, bytes) = (self.global.len() as u64, self.bytes.unwrap_or(0) as u64);
+        let sums =
+            [weigh(6, sides(self.global)), weigh(9, sides(self.local)), weigh(12, [dimensions, bytes])];
+        sums.into_iter().fold(self.without_sizes(kernel), u64::wrapping_add)
     }
 }
 
-/// Adds a word to a hash. It takes three instructions where a general hasher takes a dozen, for every command.
-#[inline]
-fn mix(hash: u64, word: u64) -> u64 {
-    (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+/// Hashes words as a sum, with the [`WEIGHTS`] from the `first` on. It is done for every command, and unlike the steps
+/// of a general hasher, no term waits for another.
+#[inline(always)]
+fn weigh<const N: usize>(first: usize, words: [u64; N]) -> u64 {
+    words
+        .iter()
+        .zip(&WEIGHTS[first..])
+        .fold(0, |sum, (word, weight)| sum.wrapping_add(word.wrapping_mul(*weight)))
 }
 
-/// The classes that a thread used last, so that it finds them without a lock.
-#[derive(Default)]
-pub struct ClassCache([Cell<Option<(u64, &'static Class)>>; 32]);
+/// What a thread needs to find its usual classes without a lock.
+pub struct ClassCache {
+    /// The kernel that it made last, as its [`Classes::hash_of_handle`] and its [`Kernel::hash`].
+    newest_kernel: Cell<(u64, u64)>,
+    classes: [Cell<Option<(u64, &'static Class)>>; 256],
+}
+
+impl Default for ClassCache {
+    fn default() -> Self {
+        Self { newest_kernel: Cell::default(), classes: [const { Cell::new(None) }; 256] }
+    }
+}
+
+/// A kernel object or a command buffer.
+#[derive(Clone)]
+pub struct Kernel {
+    /// It is the same for all objects of one name and program. Some programs make a new one for every launch.
+    hash: u64,
+    /// What the recording has to be told before it has a launch of the kernel. Empty if it knows already.
+    pub name: SmallVec<[u8; 32]>,
+    pub program: u64,
+}
+
+impl Kernel {
+    pub fn unrecorded(name: &[u8], program: u64) -> Self {
+        Self { name: SmallVec::from_slice(name), ..Self::recorded(name, program) }
+    }
+
+    pub fn recorded(name: &[u8], program: u64) -> Self {
+        Self { hash: FixedState::default().hash_one((name, program)), name: SmallVec::new(), program }
+    }
+}
 
 #[derive(Default)]
 struct Known {
-    /// A hash of each kernel's name and program. Some programs make a new kernel object for every launch.
-    kernels: HashMap<usize, u64>,
+    /// By their handles.
+    kernels: HashMap<usize, Kernel>,
     /// By a hash of their traits.
     classes: HashMap<u64, &'static Class>,
 }
 
 #[derive(Default)]
 pub struct Classes {
-    /// How often a handle has gone to a different kernel, which outdates all caches.
+    /// How often a handle has gone to a different kernel, which outdates what caches know of handles.
     reuses: AtomicU64,
     count: AtomicU64,
     known: Mutex<Known>,
@@ -83,11 +121,22 @@ pub struct Classes {
 }
 
 impl Classes {
-    pub fn add_kernel(&self, handle: Handle, name: &str, program: u64) {
-        let kernel = FixedState::default().hash_one((name, program));
-        if lock(&self.known).kernels.insert(handle as usize, kernel).is_some_and(|before| before != kernel) {
-            self.reuses.fetch_add(1, Relaxed);
+    pub fn add_kernel(&self, cache: &ClassCache, handle: Handle, kernel: Kernel) {
+        let (hash, known) = (kernel.hash, &mut *lock(&self.known));
+        if known.kernels.insert(handle as usize, kernel).is_some_and(|before| before.hash != hash) {
+            self.reuses.store(self.reuses.load(Relaxed) + 1, Relaxed);
         }
+        cache.newest_kernel.set((self.hash_of_handle(handle), hash));
+    }
+
+    pub fn kernel(&self, handle: Handle) -> Option<Kernel> {
+        lock(&self.known).kernels.get(&(handle as usize)).cloned()
+    }
+
+    /// It stands for the kernel until any handle is reused.
+    #[inline]
+    fn hash_of_handle(&self, handle: Handle) -> u64 {
+        weigh(15, [handle as u64, self.reuses.load(Relaxed)])
     }
 
     #[inline]
@@ -95,26 +144,29 @@ impl Classes {
         self.count.load(Relaxed)
     }
 
-    #[inline]
-    pub fn find(&self, cache: &ClassCache, traits: &Traits<'_>) -> Option<&'static Class> {
-        let handle = traits.kernel.map_or(0, |handle| handle as u64);
-        let key = traits.with_sizes(mix(mix(traits.context(), self.reuses.load(Relaxed)), handle));
-        let slot = &cache.0[(key >> 59) as usize];
+    #[inline(always)]
+    pub fn find(&self, cache: &ClassCache, traits: Traits<'_>) -> Option<&'static Class> {
+        let kernel =
+            match (traits.kernel.map(|handle| self.hash_of_handle(handle)), cache.newest_kernel.get()) {
+                (Some(handle), (newest, hash)) if handle == newest => hash,
+                (handle, _) => handle.unwrap_or(0),
+            };
+        let key = traits.with_sizes(kernel);
+        let slot = &cache.classes[(key >> 56) as usize];
         if slot.get().is_none_or(|(known_key, _)| known_key != key) {
             slot.set(self.find_or_add(traits).map(|class| (key, class)));
         }
         slot.get().map(|(_, class)| class)
     }
 
-    #[inline(never)]
-    fn find_or_add(&self, traits: &Traits<'_>) -> Option<&'static Class> {
+    #[cold]
+    fn find_or_add(&self, traits: Traits<'_>) -> Option<&'static Class> {
         let Known { kernels, classes } = &mut *lock(&self.known);
         let kernel = match traits.kernel {
-            Some(handle) => *kernels.get(&(handle as usize))?,
+            Some(handle) => kernels.get(&(handle as usize))?.hash,
             None => 0,
         };
-        let work = mix(traits.context(), kernel);
-        let mut key = traits.with_sizes(work);
+        let mut key = traits.with_sizes(kernel);
         if let Some(class) = classes.get(&key) {
             return Some(class);
         }
@@ -123,7 +175,7 @@ impl Classes {
         if has_mixed_sizes {
             let size =
                 traits.global.iter().fold(traits.bytes.unwrap_or(1), |size, &side| size.saturating_mul(side));
-            key = mix(work, size.leading_zeros().into());
+            key = traits.without_sizes(kernel).wrapping_add(weigh(14, [u64::from(size.leading_zeros()) + 1]));
         }
         if number >= MOST_CLASSES {
             return classes.get(&key).copied();

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub use self::class::Class;
 use self::class::{LONG_NS, STALL_NS};
 use self::classes::Classes;
-pub use self::classes::{ClassCache, Traits};
+pub use self::classes::{ClassCache, Kernel, Traits};
 pub use self::mappings::Mappings;
 use self::schedule::Schedule;
 pub use self::schedule::Turn;
@@ -34,6 +34,8 @@ use crate::sys::clock;
 /// A thread may take this long to wake up from a wait.
 const WAKING_NS: u64 = 200_000;
 
+/// It has cache lines of its own, since threads that only run callbacks read what lies around it.
+#[repr(align(64))]
 pub struct Sampler {
     pub user_events: UserEvents,
     classes: Classes,
@@ -66,14 +68,18 @@ impl Default for Sampler {
 }
 
 impl Sampler {
-    /// Notes that the handle now stands for the kernel with this name and program.
-    pub fn add_kernel(&self, handle: Handle, name: &str, program: u64) {
-        self.classes.add_kernel(handle, name, program);
+    /// Notes that the handle now stands for this kernel, which the thread of `cache` has made.
+    pub fn add_kernel(&self, cache: &ClassCache, handle: Handle, kernel: Kernel) {
+        self.classes.add_kernel(cache, handle, kernel);
+    }
+
+    pub fn kernel(&self, handle: Handle) -> Option<Kernel> {
+        self.classes.kernel(handle)
     }
 
     /// The class and the turn of a command that is about to be enqueued. One without a class is timed.
-    #[inline]
-    pub fn choose(&self, cache: &ClassCache, traits: &Traits<'_>) -> Option<(&'static Class, Turn)> {
+    #[inline(always)]
+    pub fn choose(&self, cache: &ClassCache, traits: Traits<'_>) -> Option<(&'static Class, Turn)> {
         let class = self.classes.find(cache, traits)?;
         Some((class, self.schedule.turn(class, &self.classes)))
     }
@@ -84,8 +90,8 @@ impl Sampler {
         self.schedule.see_timed_call(ticks)
     }
 
-    #[inline]
-    pub fn count(&self, command: &Untimed) {
+    #[inline(always)]
+    pub fn count(&self, command: Untimed) {
         self.schedule.see_untimed_call(command.end.wrapping_sub(command.start));
         self.stretches.count(command);
     }

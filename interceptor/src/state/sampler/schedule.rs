@@ -25,10 +25,10 @@ const PERIOD: u64 = 40;
 /// commands for each short one that was timed.
 const COMMANDS_PER_TIMED: u64 = 36;
 /// Costly timing should take no more than the run's length divided by a *thinning*, which is also the longest
-/// period. It grows between these limits as the run goes on.
+/// period. A run starts with the first, and moves towards the second.
 const LEAST_THINNING: u64 = 200;
 const MOST_THINNING: u64 = 1000;
-/// It grows only so far that the run up to now would still have had this many bursts.
+/// A period grows only so far that the run up to now would still have had this many bursts.
 const FEWEST_BURSTS: u64 = 16;
 /// A smaller difference between timed and untimed calls, about 2 µs, may be noise.
 const COSTLY_TICKS: u64 = 5000;
@@ -83,7 +83,7 @@ impl Schedule {
     }
 
     /// The turn of the next command, which is of this class.
-    #[inline]
+    #[inline(always)]
     pub fn turn(&self, class: &Class, classes: &Classes) -> Turn {
         let (commands, rounds) = (self.commands() + 1, self.rounds.load(Relaxed));
         let is_rare = rounds >= class.last_round.load(Relaxed) + RARE_ROUNDS
@@ -140,11 +140,13 @@ impl Schedule {
             _ => None,
         };
         let cost = cycle.costly_ticks.map_or(0, |[untimed, timed]| timed - untimed);
-        let thinning = (commands / (burst * FEWEST_BURSTS)).clamp(LEAST_THINNING, MOST_THINNING);
         // A gap makes up for half of what is lacking, so that the periods shrink gradually.
         let lacking = (COMMANDS_PER_TIMED * classes.results.short_count()).saturating_sub(commands);
         let shortest = (lacking / 2 / burst).clamp(PERIOD, LEAST_THINNING);
-        (cost.saturating_mul(thinning) / ticks_per_command.max(1)).clamp(shortest, thinning)
+        let [first, last] = [LEAST_THINNING, MOST_THINNING].map(|thinning| {
+            (cost.saturating_mul(thinning) / ticks_per_command.max(1)).clamp(shortest, thinning)
+        });
+        (commands / (burst * FEWEST_BURSTS)).clamp(first, last)
     }
 
     /// Has the next `commands` all timed, unless that was done not long ago.

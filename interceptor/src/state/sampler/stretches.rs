@@ -35,19 +35,26 @@ struct Stretch {
 }
 
 #[derive(Default)]
+struct Lists {
+    open: Vec<Stretch>,
+    /// Empty ones, for their memory. To allocate it anew would slow the driver's own use of the heap.
+    spare: Vec<Stretch>,
+}
+
+#[derive(Default)]
 pub struct Stretches {
-    open: Mutex<Vec<Stretch>>,
+    lists: Mutex<Lists>,
     has_begun: AtomicBool,
 }
 
 impl Stretches {
-    #[inline]
-    pub fn count(&self, command: &Untimed) {
-        let open = &mut *lock(&self.open);
+    #[inline(always)]
+    pub fn count(&self, command: Untimed) {
+        let lists = &mut *lock(&self.lists);
         let (queue, class) = (command.queue as u64, command.class.number);
-        let stretch = match open.iter_mut().find(|stretch| stretch.queue == queue) {
+        let stretch = match lists.open.iter_mut().find(|stretch| stretch.queue == queue) {
             Some(stretch) => stretch,
-            None => self.begin(open, queue, command.start),
+            None => self.begin(lists, queue, command.start),
         };
         match stretch.counts.iter_mut().find(|entry| entry[0] == class) {
             Some([_, count, bytes]) => (*count, *bytes) = (*count + 1, bytes.saturating_add(command.bytes)),
@@ -60,11 +67,11 @@ impl Stretches {
     }
 
     #[cold]
-    fn begin<'a>(&self, open: &'a mut Vec<Stretch>, queue: u64, start: u64) -> &'a mut Stretch {
+    fn begin<'a>(&self, lists: &'a mut Lists, queue: u64, start: u64) -> &'a mut Stretch {
         self.has_begun.store(true, Relaxed);
-        let index = open.len();
-        open.push(Stretch { queue, start, ..Stretch::default() });
-        &mut open[index]
+        let index = lists.open.len();
+        lists.open.push(Stretch { queue, start, ..lists.spare.pop().unwrap_or_default() });
+        &mut lists.open[index]
     }
 
     /// Whether a stretch has begun since this was last asked.
@@ -75,7 +82,8 @@ impl Stretches {
     /// Records them. Those of the queue `drained` are known to be over.
     pub fn write(&self, writer: &Writer, drained: Option<Handle>) {
         // The lock is kept, so that a wait which finds no counts here begins after their record.
-        for stretch in lock(&self.open).drain(..) {
+        let Lists { open, spare } = &mut *lock(&self.lists);
+        for mut stretch in open.drain(..) {
             writer.record(record::UNTIMED_COMMANDS, stretch.start, clock::tick(), |body| {
                 if let Some(event) = stretch.last_event {
                     body.number(field::EVENT, event);
@@ -85,6 +93,9 @@ impl Stretches {
                     .list(field::EVENTS, stretch.events.iter().copied())
                     .flag(field::COMPLETE, drained == Some(stretch.queue as Handle))
             });
+            stretch.counts.clear();
+            stretch.events.clear();
+            spare.push(stretch);
         }
     }
 }

@@ -10,7 +10,8 @@ use clscope_stackwalk::{Number, Registers};
 use foldhash::HashMap;
 
 use super::shape::Shape;
-use crate::sys::stack::{Interpreter, StackMemory, prefetch};
+use crate::sys::memory::prefetch;
+use crate::sys::stack::{Interpreter, StackMemory};
 
 /// How many shapes are tried for one stack pointer, before the stack is unwound.
 const MAX_SHAPES: usize = 8;

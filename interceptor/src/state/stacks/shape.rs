@@ -5,26 +5,18 @@
 
 use std::ops::Range;
 
-use clscope_stackwalk::{MAX_FRAMES, Registers, mix};
+use clscope_stackwalk::{MAX_FRAMES, Registers, mix, weights};
 use smallvec::SmallVec;
 
 use crate::sys::stack::StackMemory;
 
 /// A frame may have saved its caller's stack pointer, frame pointer and return address.
 const MAX_WORDS: usize = 3 * MAX_FRAMES;
-/// Most shapes have no more words than this, and so need no memory of their own.
-const USUAL_WORDS: usize = 32;
+/// Most shapes have no more words than this, and so need no memory of their own, which would not be prefetched.
+const USUAL_WORDS: usize = 64;
 
-/// A factor for each word of a shape. They are odd, and as good as random.
-static WEIGHTS: [u64; MAX_WORDS] = {
-    let (mut weights, mut hash, mut index) = ([0; MAX_WORDS], 1, 0);
-    while index < MAX_WORDS {
-        hash = mix(hash, index as u64);
-        weights[index] = hash | 1;
-        index += 1;
-    }
-    weights
-};
+/// A factor for each word of a shape.
+static WEIGHTS: [u64; MAX_WORDS] = weights();
 
 /// What a walk depended on, beside the stack pointer and the instruction that it began with.
 #[derive(Default)]

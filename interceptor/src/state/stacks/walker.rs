@@ -30,8 +30,6 @@ pub struct Walker {
     changes_seen: Option<u64>,
     generation: u64,
     owner: Option<Owner>,
-    /// What the last walk found.
-    pub latest: Option<Number>,
 }
 
 /// The thread that is using the walker.
@@ -66,14 +64,13 @@ impl Walker {
         if native.last_whole.is_none_or(|(last_hash, _)| last_hash != hash) {
             native.last_whole = self.stacks.get(&hash).map(|&number| (hash, number));
         }
-        self.latest = match native.last_whole {
+        match native.last_whole {
             Some((_, number)) => Some(number),
             None => {
                 let frames = self.native.frames_at(start, &owner.stack, stacks);
                 self.define_stack(hash, frames, python.as_ref(), stacks, writer)
             }
-        };
-        self.latest
+        }
     }
 
     #[cold]

@@ -1,6 +1,5 @@
 //! Three ways to read this process's memory, from the safest to the quickest.
 
-use std::arch::asm;
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -87,23 +86,6 @@ impl Memory for TrustedMemory {
     fn array<const N: usize>(&self, address: u64, offset: u64) -> Option<[u8; N]> {
         // SAFETY: our maker has promised that.
         (address >= BLOCK as u64).then(|| unsafe { (address.wrapping_add(offset) as *const [u8; N]).read() })
-    }
-}
-
-/// Has the processor bring a value into its cache, and does not wait for that.
-#[inline(always)]
-pub fn prefetch<T>(value: &T) {
-    const CACHE_LINE: usize = 64;
-    let start = std::ptr::from_ref(value).cast::<u8>();
-    for offset in (0..size_of::<T>()).step_by(CACHE_LINE).chain([size_of::<T>() - 1]) {
-        let address = start.wrapping_add(offset);
-        // SAFETY: this is only a hint.
-        unsafe {
-            #[cfg(target_arch = "x86_64")]
-            asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-            #[cfg(target_arch = "aarch64")]
-            asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-        }
     }
 }
 

@@ -7,5 +7,5 @@ mod registers;
 
 pub use code::{LoadedCode, code_changes, code_changes_address, note_code_change};
 pub use interpreter::{Interpreter, PythonThread};
-pub use memory::{StackMemory, own_stack, prefetch};
+pub use memory::{StackMemory, own_stack};
 pub use registers::registers;
