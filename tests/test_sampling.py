@@ -235,6 +235,12 @@ def test_kernels_that_are_made_for_each_launch_keep_their_names(clscope, driver)
     assert all("program" in kernel.args for kernel in trace.kernels)
 
 
+def test_a_kernel_whose_launches_are_all_timed_is_named_once(clscope):
+    on_mock(clscope, ["even", 200], ("--sample", "--keep-recording", "run.clrec"), kernel_ns=200_000)
+    assert report(clscope)["kernels"][0]["timed"] == 200
+    assert (clscope.folder / "run.clrec").read_bytes().count(b"spin") == 1
+
+
 def test_a_log_names_a_kernel_that_was_never_launched(clscope):
     recorded = clscope.record([program("sampled"), "new_kernels", 0], "--sample", "--plugin", "error-log")
     assert "spin" in next(line for line in recorded.stderr.splitlines() if "clSetKernelArg" in line)
@@ -313,6 +319,13 @@ def test_the_cost_of_timing_is_clscopes_share(clscope):
 
     # A run too short to be measured gets the cost from the cache.
     assert min(charges_ns(costly(clscope, ["even", 10], cost_ns=cost_ns).trace)) == pytest.approx(cost_ns, rel=0.2)
+
+
+def test_the_run_that_measures_the_cost_has_it_too_however_short(clscope):
+    recorded = costly(clscope, ["even", 1000], cost_ns=10_000)
+    assert len(charges_ns(recorded.trace)) == len(recorded.trace.kernels) == 1000
+    assert all(charges_ns(recorded.trace)[64:])
+    assert "include what its driver charges" not in recorded.stderr
 
 
 def test_measuring_the_cost_adds_nothing_to_the_programs_commands(clscope):

@@ -141,6 +141,23 @@ fn a_checkpoint_keeps_a_kernel_whose_handle_was_reused_only_while_its_command_is
     assert_eq!(kept_after(&mut checkpoint, &sharpen), sharpen);
 }
 
+#[test]
+fn the_names_of_pending_commands_count_towards_their_limit() {
+    let mut checkpoint = Checkpoint::new(1000);
+    checkpoint.add_stream();
+    let mut last = Vec::new();
+    for at in (10..).step_by(10).take(100) {
+        let name = "k".repeat(800);
+        let named = long_record(record::KERNEL, at, at, |body| {
+            body.number(field::KERNEL, 9).text(field::NAME, &name)
+        });
+        last = long_record(ENQUEUE, at + 1, at + 2, |body| launch(body, 1, at as u64));
+        checkpoint.follow(0, 2, &[&named[..], &last].concat());
+    }
+    // The last kernel with the handle is kept in any case.
+    assert!((900..1200).contains(&kept_after(&mut checkpoint, &last).len()));
+}
+
 /// The records of a checkpoint that follows a sync at the end of `last`.
 fn kept_after(checkpoint: &mut Checkpoint, last: &[u64]) -> Vec<u64> {
     checkpoint.sync(last[2], 0);

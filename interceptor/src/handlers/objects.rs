@@ -145,14 +145,12 @@ impl Details<'_> {
     /// recording learns only of the kernels that it has a launch of.
     pub fn kernel(&mut self, handle: Handle, program: Handle, name: &[u8]) {
         let (thread, built) = (self.call.thread, self.catalog().program(program).built);
+        let is_put_off = thread.counts.is_some() && !needs::logs(thread.session.needs);
         if thread.counts.is_some() {
-            thread.session.state.sampler.add_kernel(
-                &thread.class_cache,
-                handle,
-                Kernel::unrecorded(name, built),
-            );
+            let kernel = Kernel::new(name, built, (!is_put_off).then_some(self.call.end));
+            thread.session.state.sampler.add_kernel(&thread.class_cache, handle, kernel);
         }
-        if thread.counts.is_none() || needs::logs(thread.session.needs) {
+        if !is_put_off {
             record_kernel(self.call, handle, name, built);
         }
     }
@@ -192,7 +190,7 @@ impl Details<'_> {
         let kernels = buffers.get(&(buffer as usize)).map(|it| it.kernels.join(", ")).unwrap_or_default();
         drop(buffers);
         if thread.counts.is_some() {
-            let kernel = Kernel::recorded(kernels.as_bytes(), 0);
+            let kernel = Kernel::new(kernels.as_bytes(), 0, Some(self.call.end));
             thread.session.state.sampler.add_kernel(&thread.class_cache, buffer, kernel);
         }
         thread.writer.fact(record::KERNEL, |body| {

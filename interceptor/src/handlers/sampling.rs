@@ -120,9 +120,8 @@ fn record_untimed(call: Call, queue: &Queue, is_blocking: bool, is_upload: bool)
 /// Records the name of a kernel whose launch is about to be recorded, if that was put off when it was made.
 #[cold]
 pub fn name_kernel(call: &Call, handle: Handle) {
-    if let Some(kernel) = call.thread.session.state.sampler.kernel(handle).filter(|it| !it.name.is_empty()) {
-        record_kernel(call, handle, &kernel.name, kernel.program);
-    }
+    let sampler = &call.thread.session.state.sampler;
+    sampler.name_kernel(handle, call.end, |kernel| record_kernel(call, handle, &kernel.name, kernel.program));
 }
 
 /// Records an enqueue that has failed, perhaps for the sake of an untimed command before it.

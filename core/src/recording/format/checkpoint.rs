@@ -311,8 +311,10 @@ struct Replay {
     latest: HashMap<Subject, usize>,
     /// The open ranges of each stream.
     ranges: HashMap<usize, Vec<usize>>,
-    /// How many more words of pending commands may be kept.
+    /// How many more words of pending commands may be kept, with those that name their kernels.
     command_words: usize,
+    /// For each handle, the words that name its kernel, until a pending command has been charged for them.
+    kernel_words: HashMap<u64, usize>,
 }
 
 impl Replay {
@@ -329,7 +331,10 @@ impl Replay {
                 self.latest.insert(Subject::Queue(handle), index);
             }
             (record::QUEUE_NAME, Some(handle)) => _ = self.latest.insert(Subject::QueueName(handle), index),
-            (record::KERNEL, Some(handle)) => _ = self.latest.insert(Subject::Kernel(handle), index),
+            (record::KERNEL, Some(handle)) => {
+                self.latest.insert(Subject::Kernel(handle), index);
+                self.kernel_words.insert(handle, words.len());
+            }
             (record::NOTE, _) => _ = self.latest.insert(Subject::Note(record.body.into()), index),
             (record::TIMING_COST, _) => {
                 _ = self.latest.insert(Subject::TimingCost { device: ids.device }, index)
@@ -352,8 +357,10 @@ impl Replay {
             self.latest.insert(Subject::UserEvent(handle), index);
             self.keep_latest(Some(Subject::Thread { stream }));
         }
+        let words = words + ids.kernel.and_then(|handle| self.kernel_words.get(&handle)).unwrap_or(&0);
         if ids.command.is_some() && words <= self.command_words {
             self.command_words -= words;
+            ids.kernel.inspect(|handle| _ = self.kernel_words.remove(handle));
             self.is_kept[index] = true;
             // Its thread, queue and kernel stay, even if others take their place.
             self.keep_latest(Some(Subject::Thread { stream }));

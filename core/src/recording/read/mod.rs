@@ -101,7 +101,7 @@ impl Reader {
         !run.out.sort.has_due() && self.taken == run.ready.events.len()
     }
 
-    /// Takes chunks until some events are ready, or the file has no more.
+    /// Takes chunks until some events are ready, the file has no more, or a device has just proved slow.
     fn refill(&mut self, cx: &mut Context) -> Result {
         self.decoder.run.ready.clear();
         self.taken = 0;
@@ -109,6 +109,9 @@ impl Reader {
             if !self.decoder.step(self.growing, cx)? {
                 self.ended = !self.growing;
                 return if self.ended { self.decoder.end(cx) } else { Ok(()) };
+            }
+            if std::mem::take(&mut self.decoder.run.out.timing_costs.wants_a_pause) {
+                break;
             }
         }
         Ok(())

@@ -12,7 +12,6 @@ use super::subject::{NonFinite, Subject, is_float};
 use super::verdicts::{NO_TIME, REPEATS, Verdict};
 use crate::intrusive::launch::Value;
 use crate::intrusive::owned::Result;
-use crate::intrusive::source::body;
 
 const NAMES: [&str; 4] = ["INFINITY", "HUGE_VAL", "NAN", "nan("];
 /// Gives those names values that are finite even as halves.
@@ -53,7 +52,7 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     }
     let inputs = inputs.max(as_values);
     let is_inherited = hands_down(inputs);
-    let mut may_be_meant = !is_inherited && !made.is_nan && calls_native_function(subject);
+    let mut may_be_meant = !is_inherited && !made.is_nan && subject.calls_native_function;
     if !is_inherited && names_such_values(subject) {
         let verdict =
             sanitizer.shared.non_finite.ask(subject.site(), made, || unnamed(subject, made.operand));
@@ -133,10 +132,4 @@ fn given_as_values(subject: &Subject) -> Inputs {
 fn names_such_values(subject: &Subject) -> bool {
     let mut texts = source_of(&subject.launch).into_iter().chain([subject.launch.program.options.as_bytes()]);
     texts.any(|text| NAMES.iter().any(|name| contains(text, name.as_bytes())))
-}
-
-/// The range of such a function is the device's choice.
-fn calls_native_function(subject: &Subject) -> bool {
-    let source = String::from_utf8_lossy(source_of(&subject.launch).unwrap_or_default());
-    body(&source, subject.name()).iter().any(|word| word.starts_with("native_"))
 }

@@ -31,9 +31,9 @@ pub struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     pub fn describe(&self, memory: Vec<Memory>) -> Result<(Vec<Operand>, Vec<Origin>)> {
-        let atomics = self.study.atomic_arguments(self.launch);
+        let atomics = &self.study.text_of_kernel(self.launch).atomics;
         let described =
-            memory.into_iter().enumerate().map(|(index, memory)| self.operand(index, memory, &atomics));
+            memory.into_iter().enumerate().map(|(index, memory)| self.operand(index, memory, atomics));
         let (operands, origins): (Vec<_>, Vec<_>) = described.collect::<Result<_>>()?;
         let may_hold_pointers =
             |operand: &Operand| operand.element.is_none_or(|it| matches!(it.code, "i8" | "u8"));

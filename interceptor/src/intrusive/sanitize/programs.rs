@@ -12,7 +12,7 @@ use crate::api::{DispatchTable, Driver, Handle};
 use crate::intrusive::launch::Launch;
 use crate::intrusive::owned::{Owned, Result};
 use crate::intrusive::program::Origin;
-use crate::intrusive::source::{body, is_only_updated_atomically, without_dead_branches};
+use crate::intrusive::source::{body, is_only_updated_atomically, tokens, without_dead_branches};
 use crate::intrusive::variables::{self, Variables};
 use crate::sys::sync::lock;
 
@@ -48,14 +48,22 @@ pub fn options_of(launch: &Launch) -> String {
     Vec::from_iter(options.chain(["-w"])).join(" ")
 }
 
+/// What the source says of one kernel.
+pub struct KernelText {
+    /// For each argument, whether it is used only for atomic updates.
+    pub atomics: Vec<bool>,
+    /// The range of such a function is the device's choice.
+    pub calls_native_function: bool,
+}
+
 pub struct Study {
     pub side_effects: SideEffects,
     /// Whether a kernel may wait for what the host writes meanwhile. On a copy of its memory it would wait for ever.
     pub may_talk_with_host: bool,
     /// By the name of the type.
     structs: Mutex<HashMap<String, Option<Floats>>>,
-    /// By the name of the kernel, for each argument, whether it is used only for atomic updates.
-    atomics: Mutex<HashMap<&'static str, Arc<[bool]>>>,
+    /// By the name of the kernel.
+    texts: Mutex<HashMap<&'static str, Arc<KernelText>>>,
     /// By their names, kernels of ours that no thread is using. Their arguments are ours to set.
     twins: Mutex<HashMap<&'static str, Owned>>,
 }
@@ -71,18 +79,18 @@ impl Study {
         drop(surplus);
     }
 
-    pub fn atomic_arguments(&self, launch: &Launch) -> Arc<[bool]> {
-        let find = || {
+    pub fn text_of_kernel(&self, launch: &Launch) -> Arc<KernelText> {
+        let read = || {
             let source =
                 without_dead_branches(&String::from_utf8_lossy(source_of(launch).unwrap_or_default()));
-            let body = body(&source, &launch.kernel.text);
-            launch
-                .arguments
-                .iter()
-                .map(|it| is_only_updated_atomically(&body, &it.declaration.name))
-                .collect()
+            let (tokens, kernel) = (tokens(&source), &launch.kernel.text);
+            let parameters = launch.arguments.iter().map(|it| &it.declaration.name);
+            Arc::new(KernelText {
+                atomics: parameters.map(|name| is_only_updated_atomically(&tokens, kernel, name)).collect(),
+                calls_native_function: body(&tokens, kernel).iter().any(|word| word.starts_with("native_")),
+            })
         };
-        lock(&self.atomics).entry(&launch.kernel.text).or_insert_with(find).clone()
+        lock(&self.texts).entry(&launch.kernel.text).or_insert_with(read).clone()
     }
 
     /// The floats in a struct. Learning them takes a build and a wait.
@@ -118,7 +126,7 @@ impl Programs {
                 side_effects: side_effects(workbench, launch),
                 may_talk_with_host: source_of(launch).is_none_or(names_such_access),
                 structs: Mutex::default(),
-                atomics: Mutex::default(),
+                texts: Mutex::default(),
                 twins: Mutex::default(),
             });
             lock(&self.0).entry(handle).or_insert(new).clone()

@@ -127,6 +127,7 @@ pub struct Subject {
     pub reach: Reach,
     pub workbench: Arc<Workbench>,
     pub side_effects: SideEffects,
+    pub calls_native_function: bool,
     /// Whether it also runs on shadows that have zeroes in place of poison.
     pub has_second_run: bool,
     /// A copy of each operand from before the launch, for experiments. Only recent launches keep theirs.

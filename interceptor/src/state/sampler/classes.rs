@@ -83,22 +83,19 @@ impl Default for ClassCache {
 }
 
 /// A kernel object or a command buffer.
-#[derive(Clone)]
 pub struct Kernel {
     /// It is the same for all objects of one name and program. Some programs make a new one for every launch.
     hash: u64,
-    /// What the recording has to be told before it has a launch of the kernel. Empty if it knows already.
     pub name: SmallVec<[u8; 32]>,
     pub program: u64,
+    /// The tick from which the recording has its name, if it does.
+    recorded_at: Option<u64>,
 }
 
 impl Kernel {
-    pub fn unrecorded(name: &[u8], program: u64) -> Self {
-        Self { name: SmallVec::from_slice(name), ..Self::recorded(name, program) }
-    }
-
-    pub fn recorded(name: &[u8], program: u64) -> Self {
-        Self { hash: FixedState::default().hash_one((name, program)), name: SmallVec::new(), program }
+    pub fn new(name: &[u8], program: u64, recorded_at: Option<u64>) -> Self {
+        let hash = FixedState::default().hash_one((name, program));
+        Self { hash, name: SmallVec::from_slice(name), program, recorded_at }
     }
 }
 
@@ -129,8 +126,14 @@ impl Classes {
         cache.newest_kernel.set((self.hash_of_handle(handle), hash));
     }
 
-    pub fn kernel(&self, handle: Handle) -> Option<Kernel> {
-        lock(&self.known).kernels.get(&(handle as usize)).cloned()
+    pub fn name_kernel(&self, handle: Handle, tick: u64, record: impl FnOnce(&Kernel)) {
+        // Another thread may have named it for a launch that ended after this one.
+        if let Some(kernel) = lock(&self.known).kernels.get_mut(&(handle as usize))
+            && kernel.recorded_at.is_none_or(|recorded_at| recorded_at >= tick)
+        {
+            record(kernel);
+            kernel.recorded_at = Some(tick);
+        }
     }
 
     /// It stands for the kernel until any handle is reused.

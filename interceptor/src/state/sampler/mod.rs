@@ -73,8 +73,9 @@ impl Sampler {
         self.classes.add_kernel(cache, handle, kernel);
     }
 
-    pub fn kernel(&self, handle: Handle) -> Option<Kernel> {
-        self.classes.kernel(handle)
+    /// Has `record` name the kernel of a launch whose call ended at `tick`, unless the recording has that by then.
+    pub fn name_kernel(&self, handle: Handle, tick: u64, record: impl FnOnce(&Kernel)) {
+        self.classes.name_kernel(handle, tick, record);
     }
 
     /// The class and the turn of a command that is about to be enqueued. One without a class is timed.

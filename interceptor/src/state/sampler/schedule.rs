@@ -139,7 +139,8 @@ impl Schedule {
             }
             _ => None,
         };
-        let cost = cycle.costly_ticks.map_or(0, |[untimed, timed]| timed - untimed);
+        // To collect a command's times costs about as much again as its enqueue call gains.
+        let cost = cycle.costly_ticks.map_or(0, |[untimed, timed]| (timed - untimed).saturating_mul(2));
         // A gap makes up for half of what is lacking, so that the periods shrink gradually.
         let lacking = (COMMANDS_PER_TIMED * classes.results.short_count()).saturating_sub(commands);
         let shortest = (lacking / 2 / burst).clamp(PERIOD, LEAST_THINNING);

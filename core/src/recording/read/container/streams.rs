@@ -102,12 +102,13 @@ impl Streams {
     }
 
     /// Hands on, with its stream's index, each record that ends by `until`, earliest first. A record
-    /// that depends on another was begun after that one was appended, so it comes later.
-    pub fn drain(&mut self, until: u64, mut each: impl FnMut(usize, Record<'_>)) {
+    /// that depends on another was begun after that one was appended, so it comes later. Once `each`
+    /// returns false, the rest stays for the next time.
+    pub fn drain(&mut self, until: u64, mut each: impl FnMut(usize, Record<'_>) -> bool) {
         let heads = self.streams.values().enumerate();
         let mut heads: BinaryHeap<_> =
             heads.filter_map(|(index, stream)| Some(Reverse((stream.peek()?.end, index)))).collect();
-        while let Some(Reverse((_, index))) = heads.pop().filter(|Reverse((end, _))| *end <= until) {
+        'all: while let Some(Reverse((_, index))) = heads.pop().filter(|Reverse((end, _))| *end <= until) {
             let turn_ends = heads.peek().map_or(until, |Reverse((end, _))| until.min(*end));
             let stream = &mut self.streams[index];
             while let Some(record) = stream.peek() {
@@ -115,8 +116,11 @@ impl Streams {
                     heads.push(Reverse((record.end, index)));
                     break;
                 }
-                each(index, record);
+                let goes_on = each(index, record);
                 (stream.previous_end, stream.next) = (record.end, stream.next + record.words);
+                if !goes_on {
+                    break 'all;
+                }
             }
         }
         for stream in self.streams.values_mut() {

@@ -377,13 +377,13 @@ impl Objects {
         let program_has_event = fields.event.is_some();
         let is_timed_for_us = !(fields.untimed || program_has_event && queue.own_profiling);
         if is_timed_for_us {
-            // Under `--sample`, the recording has the cost itself.
-            if !fields.blocking && fields.class.is_none() {
-                queue.timing_cost.see_call(call_ns);
-            }
             let timing_ns = queue.timing_cost.charge(call_ns, program_has_event);
             if timing_ns > 0 {
                 add(key::TIMING_NS, Value::Uint(timing_ns));
+            }
+            // Under `--sample`, the recording has the cost itself.
+            if !fields.blocking && fields.class.is_none() {
+                out.timing_costs.see_call(&queue.timing_cost, call_ns);
             }
         }
         let kernel = fields.kernel.and_then(|handle| self.kernels.get(&handle).cloned());

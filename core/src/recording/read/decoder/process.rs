@@ -108,6 +108,10 @@ impl Process {
     pub fn sync(&mut self, sync: Sync, now_ns: i64, out: &mut Output, cx: &mut Context) {
         self.ticks.add(sync.tick, now_ns);
         self.drain(sync.tick, out, cx);
+        if out.timing_costs.wants_a_pause {
+            // The next sync covers the rest.
+            return;
+        }
         self.latest_ns = self.latest_ns.max(now_ns);
         let may_wait = sync.quiet == 0;
         let finished = self.objects.commands.take_collected(may_wait.then_some(now_ns));
@@ -184,6 +188,7 @@ impl Process {
             let (start_ns, end_ns) = times(&self.ticks, &record);
             self.latest_ns = self.latest_ns.max(end_ns);
             self.objects.take(stream, record, (start_ns, end_ns), out, cx);
+            until == u64::MAX || !out.timing_costs.wants_a_pause
         });
     }
 }

@@ -16,7 +16,7 @@ use crate::recording::format::field::{self, Body};
 /// A quicker enqueue call has no cost of timing that is worth measuring.
 const SLOW_CALL_NS: u64 = 6000;
 /// A device is slow once it has had this many slow calls. Each quick one takes back the second number of them.
-const SLOW_CALLS: u32 = 512;
+const SLOW_CALLS: u32 = 64;
 const QUICK_CALL_WEIGHT: u32 = 8;
 
 /// A device as another process can recognise it.
@@ -63,23 +63,6 @@ impl TimingCost {
         times.timed_ns.saturating_sub(untraced_ns).min(call_ns)
     }
 
-    /// Takes the length of a timed enqueue call that did not block.
-    pub fn see_call(&self, call_ns: u64) {
-        if self.times.get().is_some() {
-            return;
-        }
-        self.missed_calls.set(self.missed_calls.get() + 1.);
-        let slow_calls = self.slow_calls.get();
-        if slow_calls < SLOW_CALLS {
-            let is_slow = call_ns >= SLOW_CALL_NS;
-            self.slow_calls.set(if is_slow {
-                slow_calls + 1
-            } else {
-                slow_calls.saturating_sub(QUICK_CALL_WEIGHT)
-            });
-        }
-    }
-
     fn is_slow(&self) -> bool {
         self.slow_calls.get() == SLOW_CALLS
     }
@@ -92,6 +75,9 @@ type Recall = fn(&DeviceModel) -> Option<EnqueueTimes>;
 pub struct TimingCosts {
     /// Asked once about each model that the recording has.
     pub recall: Option<Recall>,
+    /// Whether a device has just proved slow. The reader then stops, so that the launcher can measure it before
+    /// further calls are read.
+    pub wants_a_pause: bool,
     /// What the launcher has measured, also for models that the recording does not have.
     measured: BTreeMap<DeviceModel, EnqueueTimes>,
     used: BTreeMap<DeviceModel, Rc<TimingCost>>,
@@ -107,6 +93,19 @@ impl TimingCosts {
         }
         let times = self.measured.get(&model).copied().into();
         self.used.entry(model).or_insert_with(|| Rc::new(TimingCost { times, ..Default::default() })).clone()
+    }
+
+    /// Takes the length of a timed enqueue call that did not block.
+    pub fn see_call(&mut self, cost: &TimingCost, call_ns: u64) {
+        if cost.times.get().is_some() {
+            return;
+        }
+        cost.missed_calls.set(cost.missed_calls.get() + 1.);
+        if !cost.is_slow() {
+            let (before, is_slow) = (cost.slow_calls.get(), call_ns >= SLOW_CALL_NS);
+            cost.slow_calls.set(if is_slow { before + 1 } else { before.saturating_sub(QUICK_CALL_WEIGHT) });
+            self.wants_a_pause |= cost.is_slow() && self.recall.is_some();
+        }
     }
 
     /// Takes a measurement, which holds for all calls that are yet to be read.
