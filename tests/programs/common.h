@@ -40,6 +40,15 @@ static inline double now_ns(void) {
     return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
+/* The cycle counter, where clscope uses that. */
+static inline uint64_t tick(void) {
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#else
+    return (uint64_t)now_ns();
+#endif
+}
+
 /* Fills `found` with the devices of every platform, and returns their number. */
 static inline cl_uint all_devices(cl_device_id found[16]) {
     cl_platform_id platforms[8];

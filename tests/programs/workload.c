@@ -2,9 +2,6 @@
  * Each prints JSON: the nanoseconds per operation and thread, and the process's peak memory.
  * With $TURNS set, the work is done again for each line of input. */
 #include "common.h"
-#if defined(__x86_64__)
-#include <x86intrin.h>
-#endif
 
 enum { BATCH = 500 };
 
@@ -34,14 +31,6 @@ static void measure(void *(*work)(void *)) {
 static double start_together(void) {
     pthread_barrier_wait(&gate);
     return now_ns();
-}
-
-static uint64_t tick(void) {
-#if defined(__x86_64__)
-    return __rdtsc();
-#else
-    return (uint64_t)now_ns();
-#endif
 }
 
 /* The program times its own calls with the cycle counter, and keeps nothing. No tracer can add less. */

@@ -47,6 +47,21 @@ def cost_on_the_runtime(bench: Bench) -> None:
     cost(bench, "On the runtime", works)
 
 
+def floor(bench: Bench) -> None:
+    """Beside a layer that times as many commands and calls as `--sample` does on an H200, and does nothing else."""
+
+    def row(name: str, command: Command, burst: int, period: int) -> list[object]:
+        layer = [f"OPENCL_LAYERS={program('libfloor')}", f"FLOOR_BURST={burst}", f"FLOOR_CYCLE={burst * period}"]
+        commands = {"untraced": command, "floor": ["env", *layer, *command]}
+        return [name, *added(bench, commands | {"sample": traced(bench, command, "--sample")}, ANY_DEVICE)]
+
+    rows = [
+        row("a tiny kernel", workload("launches", bench.size(100 * TURN_MS, 1_000)), burst=12, period=400),
+        row("a frame of optical flow", optical_flow(bench), burst=60, period=75),
+    ]
+    table("The floor of sampling, ns per operation: added", ["work", "untraced", "floor", "--sample"], rows)
+
+
 def cost_on_the_mock(bench: Bench) -> None:
     """The mock's calls take the same time in every run, so it shows differences that a real driver's noise hides."""
     # The cache gets this mock's cost of timing, which no other may find.
@@ -124,6 +139,7 @@ def rare_long_runs(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     cost_on_the_runtime(bench)
+    floor(bench)
     cost_on_the_mock(bench)
     accuracy(bench)
     rare_long_runs(bench)
