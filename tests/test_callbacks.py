@@ -57,8 +57,9 @@ def test_launches_from_callbacks_that_our_queries_set_off(clscope, driver):
     assert [kernel.name for kernel in trace.kernels] == ["tiny", "spin"] * 20
 
 
-def test_more_functions_than_have_a_wrapper_of_their_own(clscope):
-    record(clscope, runtimes.pocl(), "many_functions", callbacks=40)
+@drivers
+def test_more_functions_than_have_a_wrapper_of_their_own(clscope, driver):
+    record(clscope, driver(), "many_functions", callbacks=40)
 
 
 @drivers

@@ -8,6 +8,7 @@ import pytest
 from support import runtimes, timeline
 from support.parquet import query
 from support.programs import program
+from support.trace import Trace
 
 LAUNCHES = 20_000
 PROFILING = 2
@@ -322,10 +323,14 @@ def test_the_cost_of_timing_is_clscopes_share(clscope):
 
 
 def test_the_run_that_measures_the_cost_has_it_too_however_short(clscope):
-    recorded = costly(clscope, ["even", 1000], cost_ns=10_000)
+    recorded = costly(clscope, ["even", 1000], "--keep-recording", "run.clrec", cost_ns=10_000)
     assert len(charges_ns(recorded.trace)) == len(recorded.trace.kernels) == 1000
     assert all(charges_ns(recorded.trace)[64:])
     assert "include what its driver charges" not in recorded.stderr
+
+    clscope.run("reshape", "run.clrec", "-o", "later.json")
+    later = Trace(clscope.folder / "later.json")
+    assert [(it.start, it.end) for it in later.kernels] == [(it.start, it.end) for it in recorded.trace.kernels]
 
 
 def test_measuring_the_cost_adds_nothing_to_the_programs_commands(clscope):

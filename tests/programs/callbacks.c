@@ -157,17 +157,22 @@ static void flooding(void) {
     }
 TWENTY(DEFINE)
 
-/* Twenty functions are each set twice on one event, and add their own number to a sum of their own. */
+static void call_back(void (*function)(cl_event, cl_int, void *), void *data) {
+    cl_event event = MAKE(clCreateUserEvent, context);
+    long before = runs;
+    OK(clSetEventCallback(event, CL_COMPLETE, function, data));
+    OK(clSetUserEventStatus(event, CL_COMPLETE));
+    while (runs == before) status_of(event);
+}
+
+/* Twenty functions are each called back twice, and add their own number to a sum of their own. */
 static void many_functions(void) {
     setup();
     static _Atomic long sums[50];
-    cl_event event = MAKE(clCreateUserEvent, context);
-#define SET(n) OK(clSetEventCallback(event, CL_COMPLETE, add_##n, &sums[n]));
+#define CALL_BACK(n) call_back(add_##n, &sums[n]);
     for (int i = 0; i < 2; i++) {
-        TWENTY(SET)
+        TWENTY(CALL_BACK)
     }
-    OK(clSetUserEventStatus(event, CL_COMPLETE));
-    while (runs < 40) status_of(event);
     for (int i = 0; i < 50; i++) printf("%ld ", sums[i]);
 }
 

@@ -12,6 +12,7 @@
 
 mod against;
 mod allocations;
+mod atomic_pointers;
 mod atomics;
 mod batch;
 mod calls;

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashMap;
 use opencl_sys::*;
 
+use super::atomic_pointers::ProgramText;
 use super::floats::{Floats, MAX_STRUCT_BYTES};
 use super::workbench::Workbench;
 use crate::api::{DispatchTable, Driver, Handle};
 use crate::intrusive::launch::Launch;
 use crate::intrusive::owned::{Owned, Result};
 use crate::intrusive::program::Origin;
-use crate::intrusive::source::{body, is_only_updated_atomically, tokens, without_dead_branches};
+use crate::intrusive::source::{body, without_dead_branches};
 use crate::intrusive::variables::{self, Variables};
 use crate::sys::sync::lock;
 
@@ -83,11 +84,13 @@ impl Study {
         let read = || {
             let source =
                 without_dead_branches(&String::from_utf8_lossy(source_of(launch).unwrap_or_default()));
-            let (tokens, kernel) = (tokens(&source), &launch.kernel.text);
+            let (text, kernel) = (ProgramText::new(&source), &launch.kernel.text);
             let parameters = launch.arguments.iter().map(|it| &it.declaration.name);
             Arc::new(KernelText {
-                atomics: parameters.map(|name| is_only_updated_atomically(&tokens, kernel, name)).collect(),
-                calls_native_function: body(&tokens, kernel).iter().any(|word| word.starts_with("native_")),
+                atomics: parameters.map(|name| text.is_atomic(kernel, name)).collect(),
+                calls_native_function: body(&text.tokens, kernel)
+                    .iter()
+                    .any(|word| word.starts_with("native_")),
             })
         };
         lock(&self.texts).entry(&launch.kernel.text).or_insert_with(read).clone()

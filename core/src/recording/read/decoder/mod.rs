@@ -29,8 +29,12 @@ impl Decoder {
         Self { chunks: Chunks::new(input), run: Run::default(), format1, format2 }
     }
 
-    /// Takes one chunk, and says whether there was one.
+    /// Takes one chunk or the rest of the last, and says whether there was one.
     pub fn step(&mut self, growing: bool, cx: &mut Context) -> Result<bool> {
+        if let Some((process, sync)) = self.run.paused_sync.take() {
+            self.run.sync(process, sync, cx);
+            return Ok(true);
+        }
         let Some(chunk) = self.chunks.next(growing)? else { return Ok(false) };
         let then = match chunk.head.version {
             version1::VERSION => self.format1.take(&chunk, &mut self.run, cx),

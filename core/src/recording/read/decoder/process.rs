@@ -104,12 +104,11 @@ impl Process {
         skipped_in_all
     }
 
-    /// Turns all that the sync, made at `now_ns`, covers into events.
+    /// Turns all that the sync, made at `now_ns`, covers into events. After a pause, it must be given the sync again.
     pub fn sync(&mut self, sync: Sync, now_ns: i64, out: &mut Output, cx: &mut Context) {
         self.ticks.add(sync.tick, now_ns);
         self.drain(sync.tick, out, cx);
         if out.timing_costs.wants_a_pause {
-            // The next sync covers the rest.
             return;
         }
         self.latest_ns = self.latest_ns.max(now_ns);

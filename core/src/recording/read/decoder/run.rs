@@ -37,6 +37,8 @@ pub struct Run {
     origin_ns: Option<u64>,
     /// The latest time that any process has told of.
     pub now_ns: i64,
+    /// A process and its sync, in the middle of which reading has paused.
+    pub paused_sync: Option<(u64, Sync)>,
     samples: Samples,
     /// The last progress mark: no later slice starts before the first time, or ends before the second.
     progress: (i64, i64),
@@ -74,7 +76,11 @@ impl Run {
     pub fn sync(&mut self, id: u64, sync: Sync, cx: &mut Context) {
         let now_ns = self.ns(sync.monotonic_ns);
         self.processes[&id].sync(sync, now_ns, &mut self.out, cx);
-        self.advance(now_ns, cx);
+        if self.out.timing_costs.wants_a_pause {
+            self.paused_sync = Some((id, sync));
+        } else {
+            self.advance(now_ns, cx);
+        }
     }
 
     /// Takes a chunk of samples, which was written at `monotonic_ns`.

@@ -1,0 +1,158 @@
+//! Tells from a program's text which pointers a kernel uses only for atomic updates. In doubt, it says no.
+
+use crate::intrusive::source::{body, definitions, depth_change, is_word, split_brackets, tokens};
+
+/// A function that calls itself is not valid, but may be in a branch that is never compiled.
+const MOST_NESTED_CALLS: usize = 3;
+
+pub struct ProgramText<'a> {
+    pub tokens: Vec<&'a str>,
+    macros: Vec<&'a str>,
+}
+
+impl<'a> ProgramText<'a> {
+    pub fn new(source: &'a str) -> Self {
+        let directives = source.lines().filter_map(|line| line.trim_start().strip_prefix('#')).map(tokens);
+        let macros = directives.filter_map(|words| words.strip_prefix(&["define"])?.first().copied());
+        Self { tokens: tokens(source), macros: macros.collect() }
+    }
+
+    /// Whether a kernel uses a pointer, and only as the target of atomic updates, also in the functions that it calls.
+    pub fn is_atomic(&self, kernel: &str, pointer: &str) -> bool {
+        self.is_atomic_in(&body(&self.tokens, kernel), pointer, MOST_NESTED_CALLS)
+    }
+
+    fn is_atomic_in(&self, body: &[&str], pointer: &str, calls_left: usize) -> bool {
+        let is_target = |at| Argument::at(body, at).is_some_and(|it| self.is_target(&it, calls_left));
+        body.contains(&pointer) && (0..body.len()).filter(|&at| body[at] == pointer).all(is_target)
+    }
+
+    fn is_target(&self, argument: &Argument<'_>, calls_left: usize) -> bool {
+        let definitions = Vec::from_iter(definitions(&self.tokens, argument.function));
+        // An update of a float first reads the old value plainly, or is assembly. So there the name has to do.
+        if is_named_like_an_update(argument.function) && argument.index == 0 {
+            let may_be_atomic = |word: &&str| word.starts_with("atom") || word.contains("asm");
+            return definitions.iter().all(|[_, body]| body.iter().any(may_be_atomic));
+        }
+        let keeps_it_atomic = |[parameters, body]: &[&[&str]; 2]| {
+            let parameters = items(parameters);
+            // If a directive hides some, the numbers differ.
+            parameters.len() == argument.count
+                && pointer_name(parameters[argument.index])
+                    .is_some_and(|name| self.is_atomic_in(body, name, calls_left - 1))
+        };
+        let is_function = !definitions.is_empty() && !self.macros.contains(&argument.function);
+        is_function && calls_left > 0 && definitions.iter().all(keeps_it_atomic)
+    }
+}
+
+/// One of the `count` arguments of a call.
+struct Argument<'a> {
+    function: &'a str,
+    index: usize,
+    count: usize,
+}
+
+impl<'a> Argument<'a> {
+    /// The one that starts with the token `at`, apart from brackets, casts and `&`.
+    fn at(body: &[&'a str], at: usize) -> Option<Self> {
+        let mut before = &body[..at];
+        loop {
+            before = match before {
+                [.., name, "("] if is_word(name) => break,
+                [.., ","] => break,
+                [rest @ .., "(" | "&"] => rest,
+                [rest @ .., "*", ")"] => &rest[..rest.iter().rposition(|&token| token == "(")?],
+                _ => return None,
+            };
+        }
+        let mut depth = 0;
+        let opening = before.iter().rposition(|token| {
+            depth += depth_change(token);
+            depth > 0
+        })?;
+        let (function, arguments) =
+            (body[opening.checked_sub(1)?], items(split_brackets(&body[opening..]).0));
+        let index = items(&body[opening..=at]).len() - 1;
+        (index < arguments.len()).then_some(Self { function, index, count: arguments.len() })
+    }
+}
+
+/// Splits a list that starts with its bracket, at its own commas.
+fn items<'a, 'b>(list: &'a [&'b str]) -> Vec<&'a [&'b str]> {
+    let mut depth = 0;
+    let is_own_comma = |token: &&str| {
+        depth += depth_change(token);
+        *token == "," && depth == 1
+    };
+    list.split(is_own_comma).collect()
+}
+
+/// The name of a parameter, if that is a pointer or an array.
+fn pointer_name<'a>(parameter: &[&'a str]) -> Option<&'a str> {
+    let name = parameter.iter().take_while(|&&token| token != "[").filter(|token| is_word(token)).last()?;
+    (parameter.contains(&"*") || parameter.contains(&"[")).then_some(name)
+}
+
+fn is_named_like_an_update(function: &str) -> bool {
+    let name = function.to_lowercase();
+    // The order of two of these decides the result.
+    let replaces = ["_xchg", "_exchange", "_store", "_init"].iter().any(|word| name.contains(word));
+    (name.starts_with("atomic") || name.starts_with("atom_")) && (!replaces || name.contains("compare"))
+}
+
+#[test]
+fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
+    const HELPERS: &str = "
+        #define SAFE 1
+        void k(int *x); void other(int *x) { k(x); *x = 1; }
+        void count(int p[4], int i) { atomic_inc(&p[i]); }
+        void both(int *a, int *b) { *a = 1; count(b, 0); }
+        void again(int *p) { again(p); }
+        void bump(int i, int *p) { atomic_inc(i + p); }
+        void atomic_dec_at(int i, int *p) { atomic_dec(p + i); }
+        void atomic_add_float(float *p, float v) { float old = *p; atomic_cmpxchg(p, old, old + v); }
+        void atomic_add_plain(int *p) { *p += 1; }
+        #ifdef STATS
+        void add(int *p) { atomic_inc(p); }
+        #else
+        #define add(p) ++*(p)
+        #endif
+        void shifted(
+        #ifdef STATS
+            int *stats,
+        #endif
+            int *p) { atomic_inc(stats); *p += 1; }";
+    let is_atomic = |code: &str| {
+        let source = format!("{HELPERS}\nKERNEL void k(int *x) __attribute__((a(1))) {{ {code} }}");
+        ProgramText::new(&crate::intrusive::source::without_dead_branches(&source)).is_atomic("k", "x")
+    };
+    for code in [
+        "if (1) { ATOMIC_ADD(&x[y[0]], *y); } /* x[0] = 1; */",
+        "atom_inc(x + 1); atomic_cmpxchg((volatile global uint *)&(x[2]), 0, 1);",
+        "count(x, 1); both(y + max(1, 2), (global int *)x);",
+        "atomic_dec_at(1, x); atomic_add_float(x, 1);",
+        "\n#ifdef SAFE\natomic_inc(x);\n#else\n++*x;\n#endif\n",
+    ] {
+        assert!(is_atomic(code), "{code}");
+    }
+    for code in [
+        "",
+        "atomic_inc(x); x[1] = 2;",
+        "atomic_inc(h + x[0]);",
+        "atomic_xchg(x, 1);",
+        "atomic_add(h, x[0]);",
+        "both(x, y);",
+        "count(y, x[0]);",
+        "again(x);",
+        "undefined(x);",
+        "atomic_add_plain(x);",
+        "add(x);",
+        "shifted(x);",
+        "bump(x[0], y);",
+        "int i, x;",
+        "\n#ifdef FAST\natomic_inc(x);\n#else\n++*x;\n#endif\n",
+    ] {
+        assert!(!is_atomic(code), "{code}");
+    }
+}
