@@ -2,7 +2,7 @@
 
 use clscope_core::Needs;
 use clscope_core::recording::format::record::FIRST_CALL;
-use clscope_core::recording::format::{field, stacks};
+use clscope_core::recording::format::stacks;
 use clscope_stackwalk::Number;
 
 use super::needs;
@@ -20,9 +20,7 @@ pub fn current(thread: &Thread) -> Option<Number> {
 /// Gives a stack to the thread's next call with this operation, which begins at `tick` or later.
 #[inline(always)]
 pub fn record(thread: &Thread, op: u16, tick: u64, stack: Number) {
-    thread.writer.record(stacks::CALL_STACK, tick, tick, |body| {
-        body.number(field::NUMBER, op.into()).number(stacks::IN_STACK, stack)
-    });
+    thread.writer.append(&stacks::call_stack(op, tick, stack), tick);
 }
 
 /// Gives a stack to a call that began at `start` and has just failed, unless its function always has one.

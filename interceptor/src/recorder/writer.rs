@@ -143,8 +143,9 @@ impl Writer {
         self.fact(record::NOTE, |body| body.text(field::NAME, message));
     }
 
-    #[inline]
-    fn append(&self, words: &[u64], end: u64) {
+    /// Appends the words of a record that ends at `end`.
+    #[inline(always)]
+    pub fn append(&self, words: &[u64], end: u64) {
         if self.stream.try_append(words) || self.append_after_flush(words) {
             self.previous_end.set(end);
         }

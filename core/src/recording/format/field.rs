@@ -101,6 +101,17 @@ const LIST: u64 = 3;
 const TEXT: u64 = 4;
 const BYTES: u64 = 5;
 
+#[inline]
+fn head(key: Name, form: u64, payload: u64) -> u64 {
+    u64::from(key.0) | form << 12 | payload << 16
+}
+
+/// The one word of a field whose number has at most 48 bits.
+#[inline]
+pub(super) fn small_number(key: Name, number: u64) -> u64 {
+    head(key, SMALL, number)
+}
+
 /// Words to which fields are appended.
 #[derive(Clone, Debug, Default)]
 pub struct Body(pub Vec<u64>);
@@ -108,7 +119,7 @@ pub struct Body(pub Vec<u64>);
 impl Body {
     #[inline]
     fn head(&mut self, key: Name, form: u64, payload: u64) -> &mut Self {
-        self.0.push(u64::from(key.0) | form << 12 | payload << 16);
+        self.0.push(head(key, form, payload));
         self
     }
 

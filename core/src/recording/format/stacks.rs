@@ -4,6 +4,7 @@
 //! to it, and may be repeated. Every process counts for itself, and so does the launcher in its [`SAMPLES`].
 
 use super::field::{self, Body};
+use super::record;
 use crate::{Name, Value};
 
 /// Record: defines a [`Module`].
@@ -41,6 +42,13 @@ pub const FRAMES: Name = Name(2124);
 pub const IN_STACK: Name = Name(2125);
 /// Field: the function inside a frame, or nothing for an OpenCL call.
 pub const CALLEE: Name = Name(2130);
+
+/// A whole [`CALL_STACK`] record. Most calls that matter have one, so it is made without a [`Body`].
+#[inline]
+pub fn call_stack(op: u16, tick: u64, stack: u64) -> [u64; 5] {
+    let [head, start, end] = record::long(CALL_STACK, tick, tick, 5);
+    [head, start, end, field::small_number(field::NUMBER, op.into()), field::small_number(IN_STACK, stack)]
+}
 
 const PATH: Name = Name(2126);
 const BUILD_ID: Name = Name(2127);

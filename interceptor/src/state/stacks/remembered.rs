@@ -94,7 +94,9 @@ impl Remembered {
         if successors[0] != index {
             *successors = [index, successors[0]];
         }
-        for next in self.entry(index).successors {
+        // These two are in the cache already, and in a small loop they are all that there is.
+        for next in self.entry(index).successors.into_iter().filter(|&next| next != index && next != previous)
+        {
             prefetch(self.entry(next));
         }
         &mut self.entries[usize::from(index)].stack
