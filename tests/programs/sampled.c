@@ -91,13 +91,13 @@ static void mixed(void) {
     drop_lane(lane);
 }
 
-/* Each launch has a new kernel object, which may get the last one's handle. One in three is `spin`, made by another
- * thread, and the others are `tiny`. At the end, an argument of a new `spin` is wrong. */
 static void *make_spin(void *lane) {
     *(Lane *)lane = lane_on(((Lane *)lane)->queue, "spin", 0);
     return NULL;
 }
 
+/* Each launch has a new kernel object, which may get the last one's handle. One in three is `spin`, made by another
+ * thread, and the others are `tiny`. At the end, an argument of a new `spin` is wrong. */
 static void new_kernels(void) {
     setup();
     Lane lane = {.queue = MAKE(clCreateCommandQueue, context, device, 0)};

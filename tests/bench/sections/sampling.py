@@ -18,6 +18,11 @@ from support.programs import program
 AS_ON_A_GPU = {"kernel_ns": 0, "latency_ns": 0, "enqueue_ns": 9000, "timing_ns": 8200}
 
 
+def launches_in_a_turn(bench: Bench) -> int:
+    """A tiny kernel takes about 10 µs."""
+    return bench.size(100 * TURN_MS, 1_000)
+
+
 def cost(bench: Bench, title: str, works: dict[str, Command]) -> None:
     def small(command: Command) -> list[object]:
         sample = traced(bench, command, "--sample", output="sample.pftrace")
@@ -36,7 +41,7 @@ def cost(bench: Bench, title: str, works: dict[str, Command]) -> None:
 
 
 def cost_on_the_runtime(bench: Bench) -> None:
-    calls, launches = bench.size(400_000, 20_000), bench.size(100 * TURN_MS, 1_000)
+    calls, launches = bench.size(400_000, 20_000), launches_in_a_turn(bench)
     works = {
         "a quick call": workload("calls", calls),
         "a tiny kernel": workload("launches", launches),
@@ -56,7 +61,7 @@ def floor(bench: Bench) -> None:
         return [name, *added(bench, commands | {"sample": traced(bench, command, "--sample")}, ANY_DEVICE)]
 
     rows = [
-        row("a tiny kernel", workload("launches", bench.size(100 * TURN_MS, 1_000)), burst=12, period=400),
+        row("a tiny kernel", workload("launches", launches_in_a_turn(bench)), burst=12, period=400),
         row("a frame of optical flow", optical_flow(bench), burst=60, period=75),
     ]
     table("The floor of sampling, ns per operation: added", ["work", "untraced", "floor", "--sample"], rows)
@@ -72,7 +77,7 @@ def cost_on_the_mock(bench: Bench) -> None:
         other=None,
         runs=min(bench.runs, 3),
     )
-    launches = bench.size(100 * TURN_MS, 1_000)
+    launches = launches_in_a_turn(bench)
     works = {
         "a tiny kernel": workload("launches", launches),
         "a tiny kernel with the program's own event": workload("launches_with_events", launches),

@@ -139,7 +139,7 @@ impl Checkpoint {
             command_words: self.command_words,
             ..Replay::default()
         };
-        by_time.iter().for_each(|&index| replay.take(index, &candidates[index]));
+        by_time.iter().for_each(|&index| replay.take(index, &candidates));
         for (handle, tick) in finished_events {
             let user_event = Subject::UserEvent(handle);
             if replay.latest.get(&user_event).is_some_and(|index| end_of(index) <= tick) {
@@ -313,13 +313,11 @@ struct Replay {
     ranges: HashMap<usize, Vec<usize>>,
     /// How many more words of pending commands may be kept, with those that name their kernels.
     command_words: usize,
-    /// For each handle, the words that name its kernel, until a pending command has been charged for them.
-    kernel_words: HashMap<u64, usize>,
 }
 
 impl Replay {
-    fn take(&mut self, index: usize, candidate: &Candidate<'_>) {
-        let Candidate { stream, record, words } = *candidate;
+    fn take(&mut self, index: usize, candidates: &[Candidate<'_>]) {
+        let Candidate { stream, record, .. } = candidates[index];
         let ids = Ids::of(record.body);
         match (record.op, ids.queue.or(ids.kernel)) {
             (record::THREAD, _) => {
@@ -331,10 +329,7 @@ impl Replay {
                 self.latest.insert(Subject::Queue(handle), index);
             }
             (record::QUEUE_NAME, Some(handle)) => _ = self.latest.insert(Subject::QueueName(handle), index),
-            (record::KERNEL, Some(handle)) => {
-                self.latest.insert(Subject::Kernel(handle), index);
-                self.kernel_words.insert(handle, words.len());
-            }
+            (record::KERNEL, Some(handle)) => _ = self.latest.insert(Subject::Kernel(handle), index),
             (record::NOTE, _) => _ = self.latest.insert(Subject::Note(record.body.into()), index),
             (record::TIMING_COST, _) => {
                 _ = self.latest.insert(Subject::TimingCost { device: ids.device }, index)
@@ -343,12 +338,13 @@ impl Replay {
             (record::RESUME, _) => _ = self.latest.remove(&Subject::Pause),
             (record::RANGE_BEGIN, _) => self.ranges.entry(stream).or_default().push(index),
             (record::RANGE_END, _) => _ = self.ranges.entry(stream).or_default().pop(),
-            (op, _) if is_call(op) => self.take_call(index, stream, words.len(), &ids),
+            (op, _) if is_call(op) => self.take_call(index, candidates, &ids),
             (op, _) => self.is_kept[index] = DEFINITIONS.contains(&op),
         }
     }
 
-    fn take_call(&mut self, index: usize, stream: usize, words: usize, ids: &Ids) {
+    fn take_call(&mut self, index: usize, candidates: &[Candidate<'_>], ids: &Ids) {
+        let Candidate { stream, words, .. } = candidates[index];
         // A user event is over once it is signalled, or its handle goes to another event.
         for handle in ids.signal.into_iter().chain(ids.event) {
             self.latest.remove(&Subject::UserEvent(handle));
@@ -357,10 +353,11 @@ impl Replay {
             self.latest.insert(Subject::UserEvent(handle), index);
             self.keep_latest(Some(Subject::Thread { stream }));
         }
-        let words = words + ids.kernel.and_then(|handle| self.kernel_words.get(&handle)).unwrap_or(&0);
+        let kernel = ids.kernel.and_then(|handle| self.latest.get(&Subject::Kernel(handle)));
+        let unkept_kernel = kernel.filter(|&&kernel| !self.is_kept[kernel]);
+        let words = words.len() + unkept_kernel.map_or(0, |&kernel| candidates[kernel].words.len());
         if ids.command.is_some() && words <= self.command_words {
             self.command_words -= words;
-            ids.kernel.inspect(|handle| _ = self.kernel_words.remove(handle));
             self.is_kept[index] = true;
             // Its thread, queue and kernel stay, even if others take their place.
             self.keep_latest(Some(Subject::Thread { stream }));
