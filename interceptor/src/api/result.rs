@@ -15,6 +15,8 @@ pub trait Returned: Copy {
 }
 
 impl Returned for cl_int {
+    #[cold]
+    #[inline(never)]
     fn missing(function: Function) -> Self {
         const CL_PLATFORM_NOT_FOUND_KHR: cl_int = -1001;
         if function == Function::clGetPlatformIDs { CL_PLATFORM_NOT_FOUND_KHR } else { CL_INVALID_OPERATION }

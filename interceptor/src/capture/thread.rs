@@ -12,8 +12,9 @@ use crate::api::Handle;
 use crate::api::builds::Target;
 use crate::config::CONFIG;
 use crate::recorder::{Inside, Writer};
+use crate::state::catalog::ProgramCache;
 use crate::state::queues::{Queue, QueueCache};
-use crate::state::sampler::{ClassCache, Mappings};
+use crate::state::sampler::ThreadSampler;
 use crate::state::stacks::Walker;
 use crate::sys::sync::{PerProcess, lock};
 use crate::sys::thread_word;
@@ -37,8 +38,8 @@ pub struct Thread {
     /// Whether one is running now. It must not block.
     pub in_callback: Cell<bool>,
     pub walker: RefCell<Walker>,
-    pub class_cache: ClassCache,
-    pub mappings: Mappings,
+    pub sampler: ThreadSampler,
+    pub program_cache: ProgramCache,
     queue_cache: QueueCache,
     /// The last command's key, without its category. Its high bits are unique to this struct.
     command: Cell<u64>,
@@ -151,8 +152,8 @@ impl Thread {
             in_callback: false.into(),
             walker: RefCell::default(),
             ranges: OpenRanges::default(),
-            class_cache: ClassCache::default(),
-            mappings: Mappings::default(),
+            sampler: ThreadSampler::default(),
+            program_cache: ProgramCache::default(),
             queue_cache: QueueCache::default(),
             command: (pool.made << 43).into(),
         }))

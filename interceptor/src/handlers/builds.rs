@@ -143,7 +143,7 @@ unsafe fn record_build(
             }
         });
         if !failed {
-            lock(&session.state.catalog.programs).insert(program as usize, Program { source, built });
+            session.state.catalog.set_program(program, Program { source, built });
         }
         call.thread.last_build.set(targets.filter(|_| observed));
         if observed {

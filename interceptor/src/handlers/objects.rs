@@ -138,17 +138,18 @@ impl Details<'_> {
         let mut whole = Xxh3::new();
         pieces.into_iter().for_each(|piece| whole.update(piece));
         let source = hash(whole.digest(), &[]);
-        lock(&self.catalog().programs).insert(program as usize, Program { source, built: source });
+        self.catalog().set_program(program, Program { source, built: source });
     }
 
     /// OpenCV and CLBlast make a kernel for every launch, so this asks the driver nothing. Under `--sample`, the
     /// recording learns only of the kernels that it has a launch of.
     pub fn kernel(&mut self, handle: Handle, program: Handle, name: &[u8]) {
-        let (thread, built) = (self.call.thread, self.catalog().program(program).built);
+        let thread = self.call.thread;
+        let built = self.catalog().built(&thread.program_cache, program);
         let is_put_off = thread.counts.is_some() && !needs::logs(thread.session.needs);
         if thread.counts.is_some() {
             let kernel = Kernel::new(name, built, (!is_put_off).then_some(self.call.end));
-            thread.session.state.sampler.add_kernel(&thread.class_cache, handle, kernel);
+            thread.session.state.sampler.add_kernel(&thread.sampler, handle, kernel);
         }
         if !is_put_off {
             record_kernel(self.call, handle, name, built);
@@ -191,7 +192,7 @@ impl Details<'_> {
         drop(buffers);
         if thread.counts.is_some() {
             let kernel = Kernel::new(kernels.as_bytes(), 0, Some(self.call.end));
-            thread.session.state.sampler.add_kernel(&thread.class_cache, buffer, kernel);
+            thread.session.state.sampler.add_kernel(&thread.sampler, buffer, kernel);
         }
         thread.writer.fact(record::KERNEL, |body| {
             body.number(field::KERNEL, buffer as u64).text(key::KERNELS, &kernels)

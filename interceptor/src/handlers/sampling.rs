@@ -44,15 +44,15 @@ pub fn choose<'a>(
         let device = queue.device_serial.load(Relaxed);
         let (stack, ranges) = (thread.latest_stack.get(), thread.ranges.hash());
         let bytes = match (work.mapping, work.bytes) {
-            (Some(memory), None) => Some(thread.mappings.remove(memory)?),
+            (Some(memory), None) => Some(thread.sampler.mappings.remove(memory)?),
             (Some(memory), Some(bytes)) => {
-                thread.mappings.add(memory, bytes);
+                thread.sampler.mappings.add(memory, bytes);
                 Some(bytes)
             }
             (None, bytes) => bytes,
         };
-        let traits = Traits { device, op: call.op, kernel, global, local, bytes, direction, stack, ranges };
-        match sampler.choose(&thread.class_cache, traits)? {
+        let traits = Traits { device, op: call.op, global, local, bytes, direction, stack, ranges };
+        match sampler.choose(&thread.sampler, kernel, traits)? {
             (class, Turn::Untimed)
                 if wait_list.get().iter().any(|&it| sampler.user_events.may_contain(it)) =>
             {
@@ -84,15 +84,10 @@ pub fn count<'a>(
     let Call { thread, start, end, .. } = *call;
     thread.untraced(|| {
         let work = work(call);
-        let bytes = work.bytes.unwrap_or(0) as u64;
-        thread.session.state.sampler.count(Untimed {
-            class,
-            queue: queue.handle(),
-            bytes,
-            event,
-            start,
-            end,
-        });
+        let (class, bytes) = (class.number, work.bytes.unwrap_or(0) as u64);
+        let event = event.map_or(0, |event| event as u64);
+        let command = Untimed { class, queue: queue.handle() as u64, bytes, event, start, end };
+        thread.session.state.sampler.count(&thread.sampler, command);
         if work.blocking || needs::logs(thread.session.needs) {
             record_untimed(*call, queue, work.blocking, work.is_upload());
         } else {

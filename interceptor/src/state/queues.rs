@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use super::devices::Devices;
 use super::pending::{Command, Effort, Pending};
 use super::profiling::{KeptOff, ProfilingSwitch, Wish};
+use super::slots::slot;
 use crate::api::types::*;
 use crate::api::{DispatchTable, Driver};
 use crate::recorder::Writer;
@@ -90,7 +91,7 @@ impl Queues {
     /// The queue with this handle, if we have seen it. Does not touch the handle.
     #[inline(always)]
     pub fn find(&self, cache: &QueueCache, handle: Handle) -> Option<&'static Queue> {
-        let slot = &cache.0[((handle as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 59) as usize];
+        let slot = slot(&cache.0, handle);
         if slot.get().is_none_or(|queue| queue.handle != handle as usize) {
             slot.set(self.look_up(handle));
         }

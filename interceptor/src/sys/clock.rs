@@ -19,6 +19,12 @@ pub fn tick() -> u64 {
         // SAFETY: every x86-64 processor has the instruction, and the kernel uses it too.
         return unsafe { std::arch::x86_64::_rdtsc() };
     }
+    monotonic_tick()
+}
+
+/// Where there is a cycle counter, the hooks' code should run straight through its reading.
+#[cfg_attr(target_arch = "x86_64", cold, inline(never))]
+fn monotonic_tick() -> u64 {
     now_ns(libc::CLOCK_MONOTONIC)
 }
 

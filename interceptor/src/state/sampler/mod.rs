@@ -5,23 +5,28 @@
 //! schedule, since idle time is known only while every queue is timed.
 //!
 //! Within a gap, deciding takes no lock. What it changes it loads and stores, so that threads may lose each other's
-//! steps. That only moves a burst. The counts, which must be exact, are under a lock.
+//! steps. That only moves a burst. The counts must be exact, and are [`Batched`].
 
+mod batched;
 mod class;
 mod classes;
+mod kernels;
 mod mappings;
 mod results;
 mod schedule;
 mod stretches;
 mod user_events;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use self::batched::{Batched, Outbox};
 pub use self::class::Class;
 use self::class::{LONG_NS, STALL_NS};
-use self::classes::Classes;
-pub use self::classes::{ClassCache, Kernel, Traits};
-pub use self::mappings::Mappings;
+pub use self::classes::Traits;
+use self::classes::{ClassCache, Classes};
+pub use self::kernels::Kernel;
+use self::kernels::{Kernels, NewKernels};
+use self::mappings::Mappings;
 use self::schedule::Schedule;
 pub use self::schedule::Turn;
 use self::stretches::Stretches;
@@ -34,13 +39,25 @@ use crate::sys::clock;
 /// A thread may take this long to wake up from a wait.
 const WAKING_NS: u64 = 200_000;
 
+/// One thread's part of the sampler.
+#[derive(Default)]
+pub struct ThreadSampler {
+    pub mappings: Mappings,
+    classes: ClassCache,
+    kernels: NewKernels,
+    untimed: Outbox<Stretches>,
+}
+
 /// It has cache lines of its own, since threads that only run callbacks read what lies around it.
 #[repr(align(64))]
 pub struct Sampler {
     pub user_events: UserEvents,
     classes: Classes,
     schedule: Schedule,
-    stretches: Stretches,
+    kernels: Kernels,
+    stretches: Batched<Stretches>,
+    /// Whether any have been recorded since the last wait.
+    has_untimed: AtomicBool,
     /// How many commands and classes there had been when the last wait ended.
     commands_at_wait: AtomicU64,
     classes_at_wait: AtomicU64,
@@ -52,37 +69,52 @@ pub struct Sampler {
 
 impl Default for Sampler {
     fn default() -> Self {
-        let (user_events, classes, schedule, stretches, commands_at_wait, classes_at_wait) =
-            Default::default();
         Self {
-            user_events,
-            classes,
-            schedule,
-            stretches,
-            commands_at_wait,
-            classes_at_wait,
-            unexplained_ns: AtomicU64::new(0),
+            user_events: UserEvents::default(),
+            classes: Classes::default(),
+            schedule: Schedule::default(),
+            kernels: Kernels::default(),
+            stretches: Batched::default(),
+            has_untimed: false.into(),
+            commands_at_wait: 0.into(),
+            classes_at_wait: 0.into(),
+            unexplained_ns: 0.into(),
             origin: clock::pair(),
         }
     }
 }
 
 impl Sampler {
-    /// Notes that the handle now stands for this kernel, which the thread of `cache` has made.
-    pub fn add_kernel(&self, cache: &ClassCache, handle: Handle, kernel: Kernel) {
-        self.classes.add_kernel(cache, handle, kernel);
+    /// Notes that the handle now stands for this kernel, which the thread has made.
+    #[inline]
+    pub fn add_kernel(&self, thread: &ThreadSampler, handle: Handle, kernel: Kernel) {
+        self.kernels.add(&thread.kernels, handle, kernel);
     }
 
     /// Has `record` name the kernel of a launch whose call ended at `tick`, unless the recording has that by then.
     pub fn name_kernel(&self, handle: Handle, tick: u64, record: impl FnOnce(&Kernel)) {
-        self.classes.name_kernel(handle, tick, record);
+        self.kernels.name(handle, tick, record);
     }
 
     /// The class and the turn of a command that is about to be enqueued. One without a class is timed.
     #[inline(always)]
-    pub fn choose(&self, cache: &ClassCache, traits: Traits<'_>) -> Option<(&'static Class, Turn)> {
-        let class = self.classes.find(cache, traits)?;
+    pub fn choose(
+        &self,
+        thread: &ThreadSampler,
+        kernel: Option<Handle>,
+        traits: Traits<'_>,
+    ) -> Option<(&'static Class, Turn)> {
+        let key = traits.hash(kernel.map_or(0, |handle| self.kernels.key(&thread.kernels, handle)));
+        let class = match thread.classes.get(key) {
+            Some(class) => class,
+            None => self.find_class(kernel, traits).inspect(|class| thread.classes.add(key, class))?,
+        };
         Some((class, self.schedule.turn(class, &self.classes)))
+    }
+
+    #[cold]
+    fn find_class(&self, kernel: Option<Handle>, traits: Traits<'_>) -> Option<&'static Class> {
+        self.classes.find_or_add(traits, kernel.map_or(Some(0), |handle| self.kernels.hash(handle))?)
     }
 
     /// Takes the length of an enqueue call in a burst. If timing is costly, the first of each burst gets the
@@ -92,14 +124,18 @@ impl Sampler {
     }
 
     #[inline(always)]
-    pub fn count(&self, command: Untimed) {
-        self.schedule.see_untimed_call(command.end.wrapping_sub(command.start));
-        self.stretches.count(command);
+    pub fn count(&self, thread: &ThreadSampler, command: Untimed) {
+        self.stretches.change(&thread.untimed, command);
     }
 
     /// Records the commands that were counted. Those of the queue `drained` are known to be over.
     pub fn write_counts(&self, writer: &Writer, drained: Option<Handle>) {
-        self.stretches.write(writer, drained);
+        // They are written under the lock, so that a wait which finds no counts here begins after their record.
+        let write = |stretches: &mut Stretches| stretches.write(writer, drained.map(|queue| queue as u64));
+        if let Some(quickest_call) = self.stretches.with(write) {
+            self.schedule.see_untimed_call(quickest_call);
+            self.has_untimed.store(true, Relaxed);
+        }
     }
 
     /// Takes the length of a wait whose commands have been collected. If neither short commands nor the measured
@@ -111,7 +147,7 @@ impl Sampler {
             results.take_long_ns().saturating_add(commands.saturating_mul(LONG_NS) + WAKING_NS);
         // A driver may compile a kernel at its first launch, which takes any time.
         let has_new_class = self.classes_at_wait.swap(self.classes.count(), Relaxed) != self.classes.count();
-        if !self.stretches.take_has_begun() || has_new_class {
+        if !self.has_untimed.swap(false, Relaxed) || has_new_class {
             return;
         }
         let earlier_ns = self.unexplained_ns.swap(0, Relaxed);
@@ -138,5 +174,6 @@ impl Sampler {
     pub fn count_round(&self, worker_waiting_ns: Option<u64>) {
         self.classes.results.see_worker(worker_waiting_ns.unwrap_or(0));
         self.schedule.count_round();
+        self.kernels.tidy();
     }
 }

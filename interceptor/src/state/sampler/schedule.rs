@@ -159,7 +159,6 @@ impl Schedule {
         }
     }
 
-    #[inline]
     pub fn see_untimed_call(&self, ticks: u64) {
         let quickest = self.quickest_untimed.load(Relaxed);
         if quickest == 0 || ticks < quickest {

@@ -1,22 +1,19 @@
 //! Counts untimed commands until they are recorded.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use clscope_core::recording::format::{field, record};
 
-use super::class::Class;
-use crate::api::Handle;
+use super::batched::Changeable;
 use crate::recorder::Writer;
 use crate::sys::clock;
-use crate::sys::sync::lock;
 
 /// An untimed command that the driver has accepted.
 pub struct Untimed {
-    pub class: &'static Class,
-    pub queue: Handle,
+    /// The number of its class.
+    pub class: u64,
+    pub queue: u64,
     pub bytes: u64,
-    pub event: Option<Handle>,
+    /// The event that the program got for it, or 0.
+    pub event: u64,
     /// The ticks of its enqueue call.
     pub start: u64,
     pub end: u64,
@@ -30,72 +27,72 @@ struct Stretch {
     /// For each class, its number, its commands and their bytes.
     counts: Vec<[u64; 3]>,
     events: Vec<u64>,
-    /// The event of the last command, if that has one.
-    last_event: Option<u64>,
-}
-
-#[derive(Default)]
-struct Lists {
-    open: Vec<Stretch>,
-    /// Empty ones, for their memory. To allocate it anew would slow the driver's own use of the heap.
-    spare: Vec<Stretch>,
+    /// The end of the call that enqueued the last command, and its event or 0.
+    last: (u64, u64),
 }
 
 #[derive(Default)]
 pub struct Stretches {
-    lists: Mutex<Lists>,
-    has_begun: AtomicBool,
+    open: Vec<Stretch>,
+    /// Empty ones, for their memory. To allocate it anew would slow the driver's own use of the heap.
+    spare: Vec<Stretch>,
+    /// The ticks of the quickest enqueue call in the open ones.
+    quickest_call: Option<u64>,
 }
 
-impl Stretches {
+impl Changeable for Stretches {
+    type Change = Untimed;
+    const BATCH: usize = 32;
+
     #[inline(always)]
-    pub fn count(&self, command: Untimed) {
-        let lists = &mut *lock(&self.lists);
-        let (queue, class) = (command.queue as u64, command.class.number);
-        let stretch = match lists.open.iter_mut().find(|stretch| stretch.queue == queue) {
+    fn apply(&mut self, Untimed { class, queue, bytes, event, start, end }: Untimed) {
+        let ticks = end.wrapping_sub(start);
+        self.quickest_call = Some(self.quickest_call.map_or(ticks, |quickest| quickest.min(ticks)));
+        let stretch = match self.open.iter_mut().find(|stretch| stretch.queue == queue) {
             Some(stretch) => stretch,
-            None => self.begin(lists, queue, command.start),
+            None => self.begin(queue, start),
         };
-        match stretch.counts.iter_mut().find(|entry| entry[0] == class) {
-            Some([_, count, bytes]) => (*count, *bytes) = (*count + 1, bytes.saturating_add(command.bytes)),
-            None => stretch.counts.push([class, 1, command.bytes]),
+        stretch.start = stretch.start.min(start);
+        if end >= stretch.last.0 {
+            stretch.last = (end, event);
         }
-        stretch.last_event = command.event.map(|event| event as u64);
-        if let Some(event) = stretch.last_event {
+        match stretch.counts.iter_mut().find(|entry| entry[0] == class) {
+            Some([_, count, all_bytes]) => {
+                (*count, *all_bytes) = (*count + 1, all_bytes.saturating_add(bytes))
+            }
+            None => stretch.counts.push([class, 1, bytes]),
+        }
+        if event != 0 {
             stretch.events.push(event);
         }
     }
+}
 
+impl Stretches {
     #[cold]
-    fn begin<'a>(&self, lists: &'a mut Lists, queue: u64, start: u64) -> &'a mut Stretch {
-        self.has_begun.store(true, Relaxed);
-        let index = lists.open.len();
-        lists.open.push(Stretch { queue, start, ..lists.spare.pop().unwrap_or_default() });
-        &mut lists.open[index]
+    fn begin(&mut self, queue: u64, start: u64) -> &mut Stretch {
+        let index = self.open.len();
+        self.open.push(Stretch { queue, start, last: (start, 0), ..self.spare.pop().unwrap_or_default() });
+        &mut self.open[index]
     }
 
-    /// Whether a stretch has begun since this was last asked.
-    pub fn take_has_begun(&self) -> bool {
-        self.has_begun.swap(false, Relaxed)
-    }
-
-    /// Records them. Those of the queue `drained` are known to be over.
-    pub fn write(&self, writer: &Writer, drained: Option<Handle>) {
-        // The lock is kept, so that a wait which finds no counts here begins after their record.
-        let Lists { open, spare } = &mut *lock(&self.lists);
-        for mut stretch in open.drain(..) {
+    /// Records them. Those of the queue `drained` are known to be over. If there were any, this gives the ticks of
+    /// their quickest enqueue call.
+    pub fn write(&mut self, writer: &Writer, drained: Option<u64>) -> Option<u64> {
+        for mut stretch in self.open.drain(..) {
             writer.record(record::UNTIMED_COMMANDS, stretch.start, clock::tick(), |body| {
-                if let Some(event) = stretch.last_event {
+                if let (_, event @ 1..) = stretch.last {
                     body.number(field::EVENT, event);
                 }
                 body.number(field::QUEUE, stretch.queue)
                     .list(field::COUNTS, stretch.counts.as_flattened().iter().copied())
                     .list(field::EVENTS, stretch.events.iter().copied())
-                    .flag(field::COMPLETE, drained == Some(stretch.queue as Handle))
+                    .flag(field::COMPLETE, drained == Some(stretch.queue))
             });
             stretch.counts.clear();
             stretch.events.clear();
-            spare.push(stretch);
+            self.spare.push(stretch);
         }
+        self.quickest_call.take()
     }
 }

@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::api::Handle;
+use crate::state::slots::slot;
 
 const SLOTS: usize = 4096;
 
@@ -18,21 +19,16 @@ impl Default for UserEvents {
 
 impl UserEvents {
     pub fn add(&self, event: Handle) {
-        self.slot(event).fetch_add(1, Relaxed);
+        slot(&self.0, event).fetch_add(1, Relaxed);
     }
 
     pub fn remove(&self, event: Handle) {
-        _ = self.slot(event).fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
+        _ = slot(&self.0, event).fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
     }
 
     #[inline]
     pub fn may_contain(&self, event: Handle) -> bool {
-        self.slot(event).load(Relaxed) > 0
-    }
-
-    #[inline]
-    fn slot(&self, event: Handle) -> &AtomicU32 {
-        &self.0[((event.addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52) as usize % SLOTS]
+        slot(&self.0, event).load(Relaxed) > 0
     }
 }
 
