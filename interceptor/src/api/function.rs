@@ -3,6 +3,7 @@
 #![expect(non_camel_case_types, reason = "the names are OpenCL's")]
 
 use std::ffi::CStr;
+use std::sync::LazyLock;
 
 use clscope_core::recording::format::record;
 use clscope_core::{Meaning, ObjectKind, Role};
@@ -178,6 +179,12 @@ impl Function {
     }
 
     pub fn purpose(self) -> Purpose {
+        static PURPOSES: LazyLock<[Purpose; COUNT]> =
+            LazyLock::new(|| std::array::from_fn(|index| ALL[index].find_purpose()));
+        PURPOSES[self as usize]
+    }
+
+    fn find_purpose(self) -> Purpose {
         if let [declared] = DECLARED_PURPOSES[self as usize] {
             return *declared;
         }

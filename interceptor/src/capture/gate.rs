@@ -60,7 +60,8 @@ impl Gate {
         if self.counting.load(Relaxed) && is_enqueue(function) {
             // Each enqueue is decided by its own number, so the count is exact whatever other threads do.
             let Window { time_ns, enqueues } = &CONFIG.window;
-            let inside = enqueues.contains(&self.enqueues.fetch_add(1, Relaxed))
+            let inside = (*enqueues == Window::ALL.enqueues
+                || enqueues.contains(&self.enqueues.fetch_add(1, Relaxed)))
                 && (*time_ns == Window::ALL.time_ns || time_ns.contains(&elapsed_ns()));
             let captured = inside && !PAUSED.load(Relaxed);
             if std::mem::replace(&mut on, captured) != captured {
