@@ -1,6 +1,7 @@
 """`--sample`, and what timing costs. The mock's log has the true time of every command."""
 
 import json
+from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -220,13 +221,14 @@ def test_untimed_commands_are_neither_measured_nor_idle(clscope):
     assert "unusable" not in recorded.stderr
 
 
-def test_calls_are_counted_exactly_and_every_failure_is_kept(clscope):
-    trace = clscope.record([program("sampled"), "threads", 5000, 3], "--sample").trace
+@pytest.mark.parametrize(("threads", "driver"), [(3, runtimes.pocl), (24, runtimes.mock)])
+def test_calls_are_counted_exactly_and_every_failure_is_kept(clscope, threads, driver):
+    trace = clscope.record([program("sampled"), "threads", 5000, threads], "--sample", env=driver()).trace
     found = report(clscope)
     calls = by_name(found["calls"])
-    assert calls["clSetKernelArg"]["count"] == 3 * (2 + 5000 + 5)
-    assert calls["clEnqueueNDRangeKernel"]["count"] == found["kernels"][0]["count"] == 15_000
-    assert sum("error" in call.args for call in trace.named("clSetKernelArg")) == 15
+    assert calls["clSetKernelArg"]["count"] == threads * (2 + 5000 + 5)
+    assert calls["clEnqueueNDRangeKernel"]["count"] == found["kernels"][0]["count"] == threads * 5000
+    assert sum("error" in call.args for call in trace.named("clSetKernelArg")) == threads * 5
 
 
 @pytest.mark.parametrize("driver", [runtimes.pocl, runtimes.mock])
@@ -234,6 +236,15 @@ def test_kernels_that_are_made_for_each_launch_keep_their_names(clscope, driver)
     trace = clscope.record([program("sampled"), "new_kernels", 3000], "--sample", env=driver()).trace
     assert {row["name"]: row["count"] for row in report(clscope)["kernels"]} == {"spin": 1000, "tiny": 2000}
     assert all("program" in kernel.args for kernel in trace.kernels)
+
+
+@pytest.mark.parametrize("flags", [[], ["--sample"]], ids=["plain", "sampled"])
+def test_a_kernel_is_of_its_programs_latest_build(clscope, flags):
+    recorded, _ = on_mock(clscope, ["rebuilt", 3000], flags)
+    launches = Counter()
+    for kernel in recorded.trace.kernels:
+        launches[kernel.args["program"]] += kernel.args.get("count", 1)
+    assert list(launches.values()) == [1000] * 3
 
 
 def test_a_kernel_whose_launches_are_all_timed_is_named_once(clscope):

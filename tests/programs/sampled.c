@@ -114,6 +114,20 @@ static void new_kernels(void) {
     clSetKernelArg(lane.kernel, 99, sizeof first, &first);
 }
 
+/* The program is built again with other options after each third of the launches, each of which has a new kernel. */
+static void rebuilt(void) {
+    setup();
+    cl_command_queue queue = MAKE(clCreateCommandQueue, context, device, 0);
+    for (long i = 0; i < first; i++) {
+        if (i && i % (first / 3) == 0) OK(clBuildProgram(program, 0, NULL, i > first / 2 ? "-DB" : "-DA", NULL, NULL));
+        Lane lane = lane_on(queue, "tiny", 0);
+        launch(lane, NULL);
+        OK(clFinish(queue));
+        OK(clReleaseKernel(lane.kernel));
+        OK(clReleaseMemObject(lane.buffer));
+    }
+}
+
 /* One kernel, launched once from one line for each three times from another. */
 static void two_lines(void) {
     setup();
@@ -270,5 +284,5 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(even), MODE(beat), MODE(long_beat), MODE(late), MODE(sizes), MODE(many_sizes), MODE(mixed),
                     MODE(spikes), MODE(stuck), MODE(two_lines), MODE(threads), MODE(own_events), MODE(many_kinds),
                     MODE(ranges), MODE(failure), MODE(second_thread), MODE(indirect_failure), MODE(stuck_later),
-                    MODE(interrupted), MODE(turns_long), MODE(mappings), MODE(new_kernels));
+                    MODE(interrupted), MODE(turns_long), MODE(mappings), MODE(new_kernels), MODE(rebuilt));
 }

@@ -112,3 +112,20 @@ impl Kernels {
         }
     }
 }
+
+#[test]
+fn a_handle_stands_for_its_latest_kernel_whichever_thread_made_that() {
+    let (kernels, threads) = (Kernels::default(), [(); 3].map(|()| NewKernels::default()));
+    let (handle, mut keys) = (std::ptr::dangling_mut(), HashMap::default());
+    for program in 0..60 {
+        // The order of the threads is the reverse of their outboxes' after the first three.
+        let thread = if program < 3 { program } else { 2 - program % 3 };
+        kernels.add(&threads[thread], handle, Kernel::new(b"name", program as u64, None));
+        for thread in &threads {
+            assert_eq!(*keys.entry(kernels.key(thread, handle)).or_insert(program), program);
+        }
+        if program % 7 == 6 {
+            assert_eq!(kernels.hash(handle), Some(Kernel::new(b"name", program as u64, None).hash));
+        }
+    }
+}

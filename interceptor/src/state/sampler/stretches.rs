@@ -96,3 +96,13 @@ impl Stretches {
         self.quickest_call.take()
     }
 }
+
+#[test]
+fn a_stretch_goes_by_the_times_of_its_commands_and_not_by_their_order() {
+    let mut stretches = Stretches::default();
+    for (start, event) in [(20, 2), (30, 0), (10, 1)] {
+        stretches.apply(Untimed { class: 7, queue: 1, bytes: 4, event, start, end: start + 5 });
+    }
+    let [Stretch { start, counts, last, .. }] = &stretches.open[..] else { panic!() };
+    assert_eq!((*start, &counts[..], *last), (10, &[[7, 3, 12]][..], (35, 0)));
+}
