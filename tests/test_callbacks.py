@@ -39,6 +39,16 @@ def test_a_failed_build_on_a_real_runtime_keeps_its_options(clscope):
     ]
 
 
+def test_a_failed_link_on_a_real_runtime_keeps_its_log(clscope):
+    assert "symbol absent" in record(clscope, runtimes.pocl(), "failed_link", callbacks=0).stderr
+
+
+def test_callbacks_that_are_given_again_take_no_more_memory(clscope):
+    command, env = [program("callbacks"), "repeated", 20_000], runtimes.mock()
+    traced, untraced = clscope.record(command, env=env), clscope.untraced(command, env=env)
+    assert float(traced.stdout) - float(untraced.stdout) < 16
+
+
 @pytest.mark.parametrize("flags", [[], ["--sample"]], ids=["plain", "sampled"])
 def test_no_event_is_asked_about_while_its_driver_calls_back(clscope, flags):
     command = [program("callbacks"), "flooding"]

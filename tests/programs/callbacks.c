@@ -1,6 +1,7 @@
 /* Callbacks that call OpenCL and release objects. Each calls clRetainDevice once, which nothing else here does. */
 #define CL_USE_DEPRECATED_OPENCL_2_2_APIS
 #include "idle.h"
+#include <malloc.h>
 
 static _Atomic long runs;
 
@@ -77,6 +78,30 @@ static void builds(void) {
     if (first != 2) return;
     setup();
     MAKE(clLinkProgram, context, 0, NULL, "", 1, &program, release_program, NULL);
+}
+
+static void ignore_build(__attribute__((unused)) cl_program built, __attribute__((unused)) void *data) {}
+
+/* A link that fails, with a callback. */
+static void failed_link(void) {
+    setup();
+    const char *source = "void absent(void); kernel void caller() { absent(); }";
+    cl_program part = MAKE(clCreateProgramWithSource, context, 1, &source, NULL);
+    OK(clCompileProgram(part, 0, NULL, "", 0, NULL, NULL, NULL, NULL));
+    cl_int error;
+    clLinkProgram(context, 0, NULL, "", 1, &part, ignore_build, NULL, &error);
+    printf("linked %d\n", error);
+}
+
+/* Prints the bytes by which the heap grows for each of FIRST builds and contexts with the same callbacks. */
+static void repeated(void) {
+    setup();
+    size_t before = mallinfo2().uordblks;
+    for (long i = 0; i < first; i++) {
+        OK(clBuildProgram(program, 0, NULL, "", ignore_build, NULL));
+        OK(clReleaseContext(MAKE(clCreateContext, NULL, 1, &device, on_error, "data")));
+    }
+    printf("%f\n", ((double)mallinfo2().uordblks - before) / first);
 }
 
 /* An event whose callback drops the last reference to it, during a wait (FIRST = 1) or a poll (2). A kernel's event
@@ -178,5 +203,5 @@ static void many_functions(void) {
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived), MODE(flooding),
-                    MODE(many_functions));
+                    MODE(many_functions), MODE(failed_link), MODE(repeated));
 }

@@ -4,12 +4,11 @@
 //! ask about the program just before that runs, and never afterwards.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clscope_core::recording::format::{field::Body, record};
 use clscope_core::{Needs, key};
 
-use super::callbacks::Callback;
+use super::callbacks::{Callback, keep};
 use crate::api::arguments::text;
 use crate::api::builds::{Target, compiler_ran, targets};
 use crate::api::types::*;
@@ -34,7 +33,7 @@ pub unsafe fn build(
     program: Handle,
     options: *const c_char,
 ) -> cl_int {
-    let (result, outcome) = forward_build(call, callback, forward);
+    let (result, outcome) = forward_build(call, callback, forward, |_| program);
     let source = || call.thread.session.state.catalog.source_of(program);
     // SAFETY: see above.
     unsafe { record_build(call, program, options, source, outcome) };
@@ -52,7 +51,7 @@ pub unsafe fn link(
     inputs: Array<Handle>,
     options: *const c_char,
 ) -> Handle {
-    let (program, outcome) = forward_build(call, callback, forward);
+    let (program, outcome) = forward_build(call, callback, forward, |linked| linked);
     let source = || call.thread.session.state.catalog.source_of_link(inputs.get());
     // SAFETY: see above.
     unsafe { record_build(call, program, options, source, outcome) };
@@ -67,46 +66,74 @@ enum Outcome {
     FromCallback(Option<Vec<Target>>),
 }
 
-/// A build with a callback.
-struct Build {
+/// A callback of the program's, which any number of builds may have.
+struct OnBuilt {
     function: ObjectFunction,
     data: usize,
     driver: Driver,
-    has_returned: AtomicBool,
-    targets: Mutex<Option<Vec<Target>>>,
+    open: Mutex<OpenBuilds>,
 }
 
-fn forward_build<R>(
+#[derive(Default)]
+struct OpenBuilds {
+    /// How many of their calls have not returned.
+    calls: usize,
+    found: Vec<Found>,
+}
+
+/// What the wrapper has found out about a program meanwhile, and the address of the [`Thread`] that it ran on.
+struct Found {
+    program: usize,
+    thread: usize,
+    targets: Vec<Target>,
+}
+
+/// `program` says which one the call with this result has built.
+fn forward_build<R: Copy>(
     call: &mut Call,
     (function, data): Callback<OnObject>,
     forward: impl Forward<Callback<OnObject>, R>,
+    program: impl Fn(R) -> Handle,
 ) -> (R, Outcome) {
     let Some(function) = function else { return (forward(call, (None, data)), Outcome::Ask) };
-    let build = call.thread.session.state.callbacks.keep(Build {
-        function,
-        data: data as usize,
-        driver: call.driver(),
-        has_returned: false.into(),
-        targets: None.into(),
-    });
-    let result = forward(call, (Some(built), std::ptr::from_ref(build).cast_mut().cast()));
-    build.has_returned.store(true, Relaxed);
-    (result, Outcome::FromCallback(lock(&build.targets).take()))
+    let callback = OnBuilt { function, data: data as usize, driver: call.driver(), open: Mutex::default() };
+    let callback = keep(call, (function as usize, data), callback);
+    lock(&callback.open).calls += 1;
+    let result = forward(call, (Some(built), std::ptr::from_ref(callback).cast_mut().cast()));
+    // A link that fails may return no program, though its callback has had one.
+    let is_ours = |found: &Found| match program(result).addr() {
+        0 => found.thread == std::ptr::from_ref(call.thread).addr(),
+        program => found.program == program,
+    };
+    let open = &mut *lock(&callback.open);
+    let targets = open.found.iter().rposition(is_ours).map(|index| open.found.remove(index).targets);
+    open.calls -= 1;
+    if open.calls == 0 {
+        *open = OpenBuilds::default();
+    }
+    (result, Outcome::FromCallback(targets))
 }
 
-unsafe extern "C" fn built(program: Handle, build: *mut c_void) {
+unsafe extern "C" fn built(program: Handle, callback: *mut c_void) {
     // SAFETY: this is the `user_data` that `forward_build` gave.
-    let build = unsafe { &*build.cast::<Build>() };
+    let callback = unsafe { &*callback.cast::<OnBuilt>() };
     if !program.is_null()
-        && !build.has_returned.load(Relaxed)
+        && lock(&callback.open).calls > 0
         && let Some(thread) = Thread::get()
     {
         let with_binaries = thread.session.needs.contains(Needs::BINARIES);
-        let found = thread.untraced(|| targets(build.driver, program, with_binaries));
-        *lock(&build.targets) = found;
+        let found = thread.untraced(|| targets(callback.driver, program, with_binaries));
+        let open = &mut *lock(&callback.open);
+        if let Some(targets) = found.filter(|_| open.calls > 0) {
+            open.found.push(Found {
+                program: program.addr(),
+                thread: std::ptr::from_ref(thread).addr(),
+                targets,
+            });
+        }
     }
     // SAFETY: this is the call that the program asked for.
-    Thread::run_callback(|| unsafe { (build.function)(program, build.data as *mut c_void) });
+    Thread::run_callback(|| unsafe { (callback.function)(program, callback.data as *mut c_void) });
 }
 
 /// # Safety

@@ -3,6 +3,7 @@
 //! A driver may run a callback inside any call, also one of our own. Only such a wrapper can tell the
 //! callback's calls, which are the program's, from the driver's.
 
+use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -146,6 +147,11 @@ pub fn with_free_function(
     wrap_once(call, callback, wrapper, forward)
 }
 
+/// Keeps what the wrapper of a callback needs, if that may be called any number of times.
+pub fn keep<T: Any + Send + Sync>(call: &Call, (function, data): Callback<usize>, needed: T) -> &'static T {
+    call.thread.session.state.callbacks.keep([function, data.addr(), call.table.index()], needed)
+}
+
 /// Creates a context, whose callback hears of every error in it.
 pub fn create_context(
     call: &mut Call,
@@ -164,7 +170,7 @@ pub fn create_context(
             Thread::run_callback(|| function(message, info, size, data as *mut c_void));
         }
     }
-    let kept = function.map(|function| call.thread.session.state.callbacks.keep((function, data as usize)));
+    let kept = function.map(|function| keep(call, (function as usize, data), (function, data as usize)));
     let context = match kept {
         Some(kept) => forward(call, (Some(wrapper), std::ptr::from_ref(kept).cast_mut().cast())),
         None => forward(call, (None, data)),
