@@ -43,6 +43,10 @@ def test_a_failed_link_on_a_real_runtime_keeps_its_log(clscope):
     assert "symbol absent" in record(clscope, runtimes.pocl(), "failed_link", callbacks=0).stderr
 
 
+def test_a_late_callback_is_not_taken_for_that_of_the_open_build(clscope):
+    assert "stopped at an #error" in record(clscope, runtimes.mock(), "late_callback", callbacks=0).stderr
+
+
 def test_callbacks_that_are_given_again_take_no_more_memory(clscope):
     command, env = [program("callbacks"), "repeated", 20_000], runtimes.mock()
     traced, untraced = clscope.record(command, env=env), clscope.untraced(command, env=env)

@@ -1,4 +1,5 @@
-/* Programs and kernels. A build calls its callback before it returns. */
+/* Programs and kernels. A build calls its callback before it returns, or with the option -late during the next build.
+ */
 #include "mock.h"
 
 static cl_program new_program(cl_context context, bool broken, cl_int *error) {
@@ -20,7 +21,15 @@ static cl_program create_program_from_il(cl_context context, const void *il, siz
 static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                             void (*notify)(cl_program, void *), void *data) {
     cl_int result = program->broken ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
-    if (notify) notify(program, data);
+    static struct Late {
+        void (*notify)(cl_program, void *);
+        cl_program program;
+        void *data;
+    } late;
+    if (late.notify) late.notify(late.program, late.data);
+    late = (struct Late){0};
+    if (options && !strcmp(options, "-late")) late = (struct Late){notify, program, data};
+    else if (notify) notify(program, data);
     return result;
 }
 

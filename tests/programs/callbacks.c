@@ -82,6 +82,16 @@ static void builds(void) {
 
 static void ignore_build(__attribute__((unused)) cl_program built, __attribute__((unused)) void *data) {}
 
+/* A build's callback comes during the next build with that callback, when its program has been released. */
+static void late_callback(void) {
+    setup();
+    const char *source = "#error";
+    cl_program broken = MAKE(clCreateProgramWithSource, context, 1, &source, NULL);
+    OK(clBuildProgram(program, 0, NULL, "-late", ignore_build, NULL));
+    OK(clReleaseProgram(program));
+    printf("built %d\n", clBuildProgram(broken, 0, NULL, "", ignore_build, NULL));
+}
+
 /* A link that fails, with a callback. */
 static void failed_link(void) {
     setup();
@@ -203,5 +213,5 @@ static void many_functions(void) {
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived), MODE(flooding),
-                    MODE(many_functions), MODE(failed_link), MODE(repeated));
+                    MODE(many_functions), MODE(late_callback), MODE(failed_link), MODE(repeated));
 }

@@ -35,7 +35,7 @@ pub struct Gate {
     started: AtomicBool,
     on: AtomicBool,
     counting: AtomicBool,
-    /// How many enqueue calls have begun while they were counted.
+    /// How many enqueue calls have begun while they were counted, if the window has limits in enqueues.
     enqueues: AtomicU64,
 }
 
@@ -58,7 +58,7 @@ impl Gate {
         }
         let mut on = self.on.load(Relaxed);
         if self.counting.load(Relaxed) && is_enqueue(function) {
-            // Each enqueue is decided by its own number, so the count is exact whatever other threads do.
+            // Each enqueue is decided by its own number or time, so the window is exact whatever other threads do.
             let Window { time_ns, enqueues } = &CONFIG.window;
             let inside = (*enqueues == Window::ALL.enqueues
                 || enqueues.contains(&self.enqueues.fetch_add(1, Relaxed)))

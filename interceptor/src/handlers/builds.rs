@@ -33,7 +33,7 @@ pub unsafe fn build(
     program: Handle,
     options: *const c_char,
 ) -> cl_int {
-    let (result, outcome) = forward_build(call, callback, forward, |_| program);
+    let (result, outcome) = forward_build(call, callback, forward);
     let source = || call.thread.session.state.catalog.source_of(program);
     // SAFETY: see above.
     unsafe { record_build(call, program, options, source, outcome) };
@@ -51,7 +51,7 @@ pub unsafe fn link(
     inputs: Array<Handle>,
     options: *const c_char,
 ) -> Handle {
-    let (program, outcome) = forward_build(call, callback, forward, |linked| linked);
+    let (program, outcome) = forward_build(call, callback, forward);
     let source = || call.thread.session.state.catalog.source_of_link(inputs.get());
     // SAFETY: see above.
     unsafe { record_build(call, program, options, source, outcome) };
@@ -66,74 +66,74 @@ enum Outcome {
     FromCallback(Option<Vec<Target>>),
 }
 
-/// A callback of the program's, which any number of builds may have.
-struct OnBuilt {
+/// A build with a callback. A driver may call that more than once, so this is never freed. Once both the call and
+/// the callback are over, it serves the next build with the same callback.
+struct Build {
     function: ObjectFunction,
     data: usize,
     driver: Driver,
-    open: Mutex<OpenBuilds>,
+    progress: Mutex<Progress>,
 }
 
-#[derive(Default)]
-struct OpenBuilds {
-    /// How many of their calls have not returned.
-    calls: usize,
-    found: Vec<Found>,
+struct Progress {
+    is_in_call: bool,
+    awaits_callback: bool,
+    /// What the wrapper has found out during the call.
+    targets: Option<Vec<Target>>,
 }
 
-/// What the wrapper has found out about a program meanwhile, and the address of the [`Thread`] that it ran on.
-struct Found {
-    program: usize,
-    thread: usize,
-    targets: Vec<Target>,
+impl Progress {
+    const BEGUN: Self = Self { is_in_call: true, awaits_callback: true, targets: None };
 }
 
-/// `program` says which one the call with this result has built.
-fn forward_build<R: Copy>(
+impl Build {
+    fn begin(call: &Call, function: ObjectFunction, data: *mut c_void) -> &'static Self {
+        let builds =
+            &mut *lock(keep(call, (function as usize, data), Mutex::<Vec<&'static Self>>::default()));
+        for build in builds.iter() {
+            let progress = &mut *lock(&build.progress);
+            if !progress.is_in_call && !progress.awaits_callback {
+                *progress = Progress::BEGUN;
+                return build;
+            }
+        }
+        let build =
+            Self { function, data: data as usize, driver: call.driver(), progress: Progress::BEGUN.into() };
+        let build = &*Box::leak(Box::new(build));
+        builds.push(build);
+        build
+    }
+}
+
+fn forward_build<R>(
     call: &mut Call,
     (function, data): Callback<OnObject>,
     forward: impl Forward<Callback<OnObject>, R>,
-    program: impl Fn(R) -> Handle,
 ) -> (R, Outcome) {
     let Some(function) = function else { return (forward(call, (None, data)), Outcome::Ask) };
-    let callback = OnBuilt { function, data: data as usize, driver: call.driver(), open: Mutex::default() };
-    let callback = keep(call, (function as usize, data), callback);
-    lock(&callback.open).calls += 1;
-    let result = forward(call, (Some(built), std::ptr::from_ref(callback).cast_mut().cast()));
-    // A link that fails may return no program, though its callback has had one.
-    let is_ours = |found: &Found| match program(result).addr() {
-        0 => found.thread == std::ptr::from_ref(call.thread).addr(),
-        program => found.program == program,
-    };
-    let open = &mut *lock(&callback.open);
-    let targets = open.found.iter().rposition(is_ours).map(|index| open.found.remove(index).targets);
-    open.calls -= 1;
-    if open.calls == 0 {
-        *open = OpenBuilds::default();
-    }
-    (result, Outcome::FromCallback(targets))
+    let build = Build::begin(call, function, data);
+    let result = forward(call, (Some(built), std::ptr::from_ref(build).cast_mut().cast()));
+    let progress = &mut *lock(&build.progress);
+    progress.is_in_call = false;
+    // A call that has failed leaves no build running.
+    progress.awaits_callback &= call.error == CL_SUCCESS;
+    (result, Outcome::FromCallback(progress.targets.take()))
 }
 
-unsafe extern "C" fn built(program: Handle, callback: *mut c_void) {
+unsafe extern "C" fn built(program: Handle, build: *mut c_void) {
     // SAFETY: this is the `user_data` that `forward_build` gave.
-    let callback = unsafe { &*callback.cast::<OnBuilt>() };
+    let build = unsafe { &*build.cast::<Build>() };
     if !program.is_null()
-        && lock(&callback.open).calls > 0
+        && lock(&build.progress).is_in_call
         && let Some(thread) = Thread::get()
     {
         let with_binaries = thread.session.needs.contains(Needs::BINARIES);
-        let found = thread.untraced(|| targets(callback.driver, program, with_binaries));
-        let open = &mut *lock(&callback.open);
-        if let Some(targets) = found.filter(|_| open.calls > 0) {
-            open.found.push(Found {
-                program: program.addr(),
-                thread: std::ptr::from_ref(thread).addr(),
-                targets,
-            });
-        }
+        let found = thread.untraced(|| targets(build.driver, program, with_binaries));
+        lock(&build.progress).targets = found;
     }
+    lock(&build.progress).awaits_callback = false;
     // SAFETY: this is the call that the program asked for.
-    Thread::run_callback(|| unsafe { (callback.function)(program, callback.data as *mut c_void) });
+    Thread::run_callback(|| unsafe { (build.function)(program, build.data as *mut c_void) });
 }
 
 /// # Safety

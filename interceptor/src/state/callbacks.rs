@@ -14,6 +14,7 @@ pub type Identity = [usize; 3];
 pub struct Callbacks {
     /// Whether the program has ever set a callback on an event.
     pub any_on_events: AtomicBool,
+    /// It grows with each new pair of a function and `user_data`. Listing them stops leak checkers from failing the program.
     kept: Mutex<BTreeMap<(TypeId, Identity), &'static (dyn Any + Send + Sync)>>,
 }
 

@@ -10,7 +10,7 @@ use rtrb::{Consumer, Producer, PushError, RingBuffer};
 
 use crate::sys::sync::lock;
 
-/// Each reading looks into all outboxes, so further threads get none, and take the lock for each change.
+/// Each reading looks into all outboxes, so only the first threads get one. Further ones take the lock for each change.
 const MOST_OUTBOXES: usize = 16;
 
 pub trait Changeable {

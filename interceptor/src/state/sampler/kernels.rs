@@ -44,7 +44,7 @@ struct Table(HashMap<usize, (u64, Kernel)>);
 
 impl Changeable for Table {
     type Change = (Stamp, Kernel);
-    /// The collector then gets to them first, even if each launch makes one.
+    /// Up to 50,000 new kernels a second, the collector's rounds empty an outbox before it is full.
     const BATCH: usize = 1024;
 
     #[inline]

@@ -56,7 +56,7 @@ pub struct Sampler {
     schedule: Schedule,
     kernels: Kernels,
     stretches: Batched<Stretches>,
-    /// Whether any have been recorded since the last wait.
+    /// Whether untimed commands have been recorded since the last wait.
     has_untimed: AtomicBool,
     /// How many commands and classes there had been when the last wait ended.
     commands_at_wait: AtomicU64,
@@ -131,11 +131,12 @@ impl Sampler {
     /// Records the commands that were counted. Those of the queue `drained` are known to be over.
     pub fn write_counts(&self, writer: &Writer, drained: Option<Handle>) {
         // They are written under the lock, so that a wait which finds no counts here begins after their record.
-        let write = |stretches: &mut Stretches| stretches.write(writer, drained.map(|queue| queue as u64));
-        if let Some(quickest_call) = self.stretches.with(write) {
-            self.schedule.see_untimed_call(quickest_call);
-            self.has_untimed.store(true, Relaxed);
-        }
+        self.stretches.with(|stretches| {
+            if let Some(quickest_call) = stretches.write(writer, drained.map(|queue| queue as u64)) {
+                self.schedule.see_untimed_call(quickest_call);
+                self.has_untimed.store(true, Relaxed);
+            }
+        });
     }
 
     /// Takes the length of a wait whose commands have been collected. If neither short commands nor the measured
@@ -169,8 +170,8 @@ impl Sampler {
         self.schedule.watch(class::LONGEST_PROBATION.into());
     }
 
-    /// Notes a round of the collector, by which classes become rare. A CPU driver's thread has waited this long
-    /// for a processor so far.
+    /// Notes a round of the collector, by which classes become rare, and files the new kernels. A CPU driver's thread
+    /// has waited this long for a processor so far.
     pub fn count_round(&self, worker_waiting_ns: Option<u64>) {
         self.classes.results.see_worker(worker_waiting_ns.unwrap_or(0));
         self.schedule.count_round();
