@@ -85,16 +85,17 @@ fn apply_all<S: Changeable>(state: &mut S, consumer: &mut Consumer<S::Change>) {
 
 #[test]
 fn a_reader_has_every_change_so_far_once_with_or_without_an_outbox() {
-    impl Changeable for Vec<usize> {
+    #[derive(Default)]
+    struct Counts([usize; 2 * MOST_OUTBOXES]);
+    impl Changeable for Counts {
         type Change = usize;
         const BATCH: usize = 32;
 
         fn apply(&mut self, thread: usize) {
-            self.resize(self.len().max(thread + 1), 0);
-            self[thread] += 1;
+            self.0[thread] += 1;
         }
     }
-    let (counts, threads) = (&Batched::<Vec<usize>>::default(), 2 * MOST_OUTBOXES);
+    let (counts, threads) = (&Batched::<Counts>::default(), 2 * MOST_OUTBOXES);
     std::thread::scope(|scope| {
         for thread in 0..threads {
             scope.spawn(move || {
@@ -102,11 +103,11 @@ fn a_reader_has_every_change_so_far_once_with_or_without_an_outbox() {
                 for count in 1..=1000 {
                     counts.change(&outbox, thread);
                     if count % (1 + 7 * thread) == 0 {
-                        assert_eq!(counts.with(|counts| counts[thread]), count);
+                        assert_eq!(counts.with(|counts| counts.0[thread]), count);
                     }
                 }
             });
         }
     });
-    assert_eq!(counts.with(|counts| counts.clone()), vec![1000; threads]);
+    assert_eq!(counts.with(|counts| counts.0.to_vec()), vec![1000; threads]);
 }
