@@ -34,8 +34,7 @@ pub fn enqueue<'a, R>(
     if let Some(known) = known.filter(|_| captured && call.thread.counts.is_some()) {
         sampled = sampling::choose(call, known, wait_list, &work);
         if let Some((class, Turn::Untimed)) = sampled {
-            let wish = if shared { Wish::Off } else { Wish::Either };
-            let _kept_off = known.prepare_profiling(&call.thread.writer, call.table, wish);
+            let _kept_off = known.prepare_profiling(&call.thread.writer, call.table, Wish::untimed(shared));
             let result = forward(call, wanted);
             match call.error {
                 // SAFETY: the driver has just written there.

@@ -61,8 +61,8 @@ impl<'a> Observation<'a> {
                 && routes::is_enqueue(function)
                 && let Some(queue) = thread.queue(words[0] as Handle)
             {
-                // Profiling slows only an enqueue that is asked for an event, which is its last argument.
-                let wish = if words.last() == Some(&0) { Wish::Either } else { Wish::Off };
+                // The event is an enqueue's last argument.
+                let wish = Wish::untimed(words.last() != Some(&0));
                 observation.kept_off = queue.prepare_profiling(&thread.writer, table, wish);
             }
             observation.needs_stand_in = !captured && counts_memory(function, needs);

@@ -30,6 +30,14 @@ pub enum Wish {
     Either,
 }
 
+impl Wish {
+    /// That of a command that is not timed. Profiling slows its enqueue only if the program asks for an event.
+    #[inline(always)]
+    pub fn untimed(has_event: bool) -> Self {
+        if has_event { Self::Off } else { Self::Either }
+    }
+}
+
 #[derive(Default)]
 pub struct ProfilingSwitch {
     state: AtomicU32,
