@@ -96,6 +96,14 @@ static void *make_spin(void *lane) {
     return NULL;
 }
 
+/* Runs a lane's kernel once, and releases all but its queue. */
+static void launch_and_release(Lane lane) {
+    launch(lane, NULL);
+    OK(clFinish(lane.queue));
+    OK(clReleaseKernel(lane.kernel));
+    OK(clReleaseMemObject(lane.buffer));
+}
+
 /* Each launch has a new kernel object, which may get the last one's handle. One in three is `spin`, made by another
  * thread, and the others are `tiny`. At the end, an argument of a new `spin` is wrong. */
 static void new_kernels(void) {
@@ -105,10 +113,7 @@ static void new_kernels(void) {
         pthread_t thread;
         if (i % 3) lane = lane_on(lane.queue, "tiny", 0);
         if (i % 3 == 0 && !pthread_create(&thread, NULL, make_spin, &lane)) pthread_join(thread, NULL);
-        launch(lane, NULL);
-        OK(clFinish(lane.queue));
-        OK(clReleaseKernel(lane.kernel));
-        OK(clReleaseMemObject(lane.buffer));
+        launch_and_release(lane);
     }
     make_spin(&lane);
     clSetKernelArg(lane.kernel, 99, sizeof first, &first);
@@ -120,11 +125,7 @@ static void rebuilt(void) {
     cl_command_queue queue = MAKE(clCreateCommandQueue, context, device, 0);
     for (long i = 0; i < first; i++) {
         if (i && i % (first / 3) == 0) OK(clBuildProgram(program, 0, NULL, i > first / 2 ? "-DB" : "-DA", NULL, NULL));
-        Lane lane = lane_on(queue, "tiny", 0);
-        launch(lane, NULL);
-        OK(clFinish(queue));
-        OK(clReleaseKernel(lane.kernel));
-        OK(clReleaseMemObject(lane.buffer));
+        launch_and_release(lane_on(queue, "tiny", 0));
     }
 }
 
