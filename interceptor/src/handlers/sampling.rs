@@ -61,7 +61,8 @@ pub fn choose<'a>(
             choice => Some(choice),
         }
     };
-    thread.untraced(decide)?
+    // After a panic the command is timed, and that work stops the capture.
+    thread.writer.untraced(decide)?
 }
 
 /// Prepares for a command that is timed, in this turn if it has one.

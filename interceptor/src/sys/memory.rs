@@ -36,7 +36,7 @@ pub fn peek_into(address: u64, buffer: &mut [u8]) -> bool {
     unsafe { libc::process_vm_readv(thread, &to, 1, &from, 1, 0) == buffer.len() as isize }
 }
 
-/// Has the processor bring a value into its cache, and does not wait for that.
+/// Has the processor bring a value into its cache and out of the others', and does not wait for that.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {
     const CACHE_LINE: usize = 64;
@@ -46,9 +46,9 @@ pub fn prefetch<T>(value: &T) {
         // SAFETY: this is only a hint.
         unsafe {
             #[cfg(target_arch = "x86_64")]
-            asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+            asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
             #[cfg(target_arch = "aarch64")]
-            asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+            asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
         }
     }
 }

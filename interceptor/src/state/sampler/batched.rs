@@ -8,6 +8,7 @@ use std::sync::Mutex;
 
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 
+use crate::sys::memory::prefetch;
 use crate::sys::sync::lock;
 
 /// Each reading looks into all outboxes, so only the first threads get one. Further ones take the lock for each change.
@@ -28,6 +29,18 @@ pub struct Outbox<S: Changeable>(RefCell<Option<(Producer<S::Change>, usize)>>);
 impl<S: Changeable> Default for Outbox<S> {
     fn default() -> Self {
         Self(None.into())
+    }
+}
+
+impl<S: Changeable> Outbox<S> {
+    /// Fetches the place of the next change. That is slow to write to if another thread has read it last.
+    #[inline]
+    pub fn prepare(&self) {
+        if let Some((producer, _)) = &mut *self.0.borrow_mut()
+            && let Ok(mut room) = producer.write_chunk_uninit(1)
+        {
+            room.as_mut_slices().0.iter().for_each(prefetch);
+        }
     }
 }
 

@@ -77,6 +77,7 @@ impl Kernels {
         let stamp = Stamp { handle: handle.addr(), made: slot(&self.made, handle).fetch_add(1, Relaxed) + 1 };
         new.newest.set((stamp, kernel.hash));
         self.table.change(&new.outbox, (stamp, kernel));
+        new.outbox.prepare();
     }
 
     /// Does work that would otherwise fall to a thread of the program whose outbox is full.

@@ -48,8 +48,8 @@ pub struct ThreadSampler {
     untimed: Outbox<Stretches>,
 }
 
-/// It has cache lines of its own, since threads that only run callbacks read what lies around it.
-#[repr(align(64))]
+/// It has pairs of cache lines of its own, since threads that only run callbacks read what lies around it.
+#[repr(align(128))]
 pub struct Sampler {
     pub user_events: UserEvents,
     classes: Classes,

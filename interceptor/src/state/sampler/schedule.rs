@@ -24,16 +24,21 @@ const PERIOD: u64 = 40;
 /// Short commands are also timed for being new, rare or watched. Gaps are longer until there have been this many
 /// commands for each short one that was timed.
 const COMMANDS_PER_TIMED: u64 = 36;
-/// Costly timing should take no more than the run's length divided by a *thinning*, which is also the longest
-/// period. A run starts with the first, and moves towards the second.
-const LEAST_THINNING: u64 = 200;
-const MOST_THINNING: u64 = 1000;
+/// Costly timing should take no more than the run's length divided by a *thinning*, unless that needs more than the
+/// longest period. A run starts with the first limits, and moves towards the last.
+const FIRST: Limits = Limits { thinning: 400, longest_period: 200 };
+const LAST: Limits = Limits { thinning: 1000, longest_period: 1000 };
 /// A period grows only so far that the run up to now would still have had this many bursts.
-const FEWEST_BURSTS: u64 = 16;
+const FEWEST_BURSTS: u64 = 8;
 /// A smaller difference between timed and untimed calls, about 2 µs, may be noise.
 const COSTLY_TICKS: u64 = 5000;
 /// Watches take no more than one command in so many, since their cause may be harmless and recur.
 const WATCH_PERIOD: u64 = 256;
+
+struct Limits {
+    thinning: u64,
+    longest_period: u64,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Turn {
@@ -143,9 +148,9 @@ impl Schedule {
         let cost = cycle.costly_ticks.map_or(0, |[untimed, timed]| (timed - untimed).saturating_mul(2));
         // A gap makes up for half of what is lacking, so that the periods shrink gradually.
         let lacking = (COMMANDS_PER_TIMED * classes.results.short_count()).saturating_sub(commands);
-        let shortest = (lacking / 2 / burst).clamp(PERIOD, LEAST_THINNING);
-        let [first, last] = [LEAST_THINNING, MOST_THINNING].map(|thinning| {
-            (cost.saturating_mul(thinning) / ticks_per_command.max(1)).clamp(shortest, thinning)
+        let shortest = (lacking / 2 / burst).clamp(PERIOD, FIRST.longest_period);
+        let [first, last] = [FIRST, LAST].map(|Limits { thinning, longest_period }| {
+            (cost.saturating_mul(thinning) / ticks_per_command.max(1)).clamp(shortest, longest_period)
         });
         (commands / (burst * FEWEST_BURSTS)).clamp(first, last)
     }
