@@ -61,7 +61,7 @@ pub fn choose<'a>(
             choice => Some(choice),
         }
     };
-    // After a panic the command is timed, and that work stops the capture.
+    // This saves the look for a panic. After one the command is timed, and that work stops the capture.
     thread.writer.untraced(decide)?
 }
 

@@ -53,7 +53,7 @@ def cost_on_the_runtime(bench: Bench) -> None:
 
 
 def floor(bench: Bench) -> None:
-    """Beside a layer that times as many commands and calls as `--sample` does on an H200, and does nothing else."""
+    """Beside a layer that times as many calls as `--sample` does, and a few more commands, and does nothing else."""
 
     def row(name: str, command: Command, burst: int, period: int) -> list[object]:
         layer = [f"OPENCL_LAYERS={program('libfloor')}", f"FLOOR_BURST={burst}", f"FLOOR_CYCLE={burst * period}"]
