@@ -85,6 +85,13 @@ def test_a_program_with_many_kinds_of_command_has_as_few_timed(clscope):
     assert kernel["total_ns"] == pytest.approx(total_ns(truth), rel=0.001)
 
 
+def test_many_kinds_have_as_many_first_commands_timed_as_a_few(clscope):
+    recorded, truth = on_mock(clscope, ["many_kinds", 30])
+    # Each of the 20 kinds has its share of 128 timed, and then comes the first burst.
+    timed = sum(command["event"] for command in truth)
+    assert 8 * 20 <= timed <= 8 * 20 + timed_for_stalls(recorded.trace, 20)
+
+
 def test_long_runs_that_no_burst_met_are_timed_from_the_second_on(clscope):
     recorded, truth = on_mock(clscope, ["spikes", 4000])
     (kernel,) = report(clscope)["kernels"]
@@ -95,12 +102,18 @@ def test_long_runs_that_no_burst_met_are_timed_from_the_second_on(clscope):
     assert len(spikes) >= awaited - 1
 
 
-def test_launches_that_turn_long_are_timed_once_their_waits_add_up(clscope):
-    recorded, truth = on_mock(clscope, ["turns_long", 1000])
+@pytest.mark.parametrize(("way", "function"), [(1, "clFinish"), (2, "clEnqueueWriteBuffer")])
+def test_launches_that_turn_long_are_timed_once_their_waits_add_up(clscope, way, function):
+    recorded, truth = on_mock(clscope, ["turns_long", 1000, way])
+    assert (
+        len(truth)
+        == 1000 * way
+        == sum(row["count"] for kind in ("kernels", "transfers") for row in report(clscope)[kind])
+    )
     # Waits that the machine draws out may have used up the allowance for timing on suspicion.
-    waits = sorted(recorded.trace.named("clFinish"), key=lambda wait: wait.end)[:-60]
+    waits = sorted(recorded.trace.named(function), key=lambda wait: wait.end)[:-60]
     was_held_up = sum(max(wait.duration - 200_000, 0) for wait in waits) >= 25_000_000
-    assert sum(command["event"] for command in truth[-60:]) >= 50 or was_held_up
+    assert sum(command["event"] for command in truth[-60 * way :]) >= 50 * way or was_held_up
 
 
 def test_a_rare_large_unmap_is_timed_among_frequent_small_ones(clscope):

@@ -50,13 +50,14 @@ static void interrupted(void) {
     drop_lane(lane);
 }
 
-/* Each launch is waited for, and the last 60 take 8 ms. */
+/* Each launch is waited for, by a blocking write if SECOND is 2, and the last 60 take 8 ms. */
 static void turns_long(void) {
     setup();
     Lane lane = new_lane("spin", 0, 0);
     for (long i = 0; i < first; i++) {
         launch_sized(lane, i < first - 60 ? 0 : 8000000, 1);
-        OK(clFinish(lane.queue));
+        if (second == 2) OK(clEnqueueWriteBuffer(lane.queue, lane.buffer, CL_TRUE, 0, 4, &(int){0}, 0, NULL, NULL));
+        if (second != 2) OK(clFinish(lane.queue));
     }
     drop_lane(lane);
 }

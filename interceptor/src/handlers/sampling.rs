@@ -61,8 +61,7 @@ pub fn choose<'a>(
             choice => Some(choice),
         }
     };
-    // This saves the look for a panic. After one the command is timed, and that work stops the capture.
-    thread.writer.untraced(decide)?
+    thread.untraced(decide)?
 }
 
 /// Prepares for a command that is timed, in this turn if it has one.
@@ -100,14 +99,18 @@ pub fn count<'a>(
 #[cold]
 fn record_untimed(call: Call, queue: &Queue, is_blocking: bool, is_upload: bool) {
     let (writer, state, handle) = (&call.thread.writer, &call.thread.session.state, queue.handle());
-    let is_drained = is_blocking && !is_upload && queue.pending.in_order();
+    // A blocking write may return as soon as the driver has copied the data.
+    let is_over = is_blocking && !is_upload;
+    let is_drained = is_over && queue.pending.in_order();
     call.record_with(|body| {
         body.number(field::QUEUE, handle as u64)
             .flag(field::COMPLETE, is_drained)
             .flag(key::BLOCKING, is_blocking)
     });
-    if is_blocking {
+    if is_over {
         state.sampler.write_counts(writer, is_drained.then_some(handle));
+    }
+    if is_blocking {
         queue.pending.flushed_at(call.start);
         after_wait(&call, || state.queues.collect_after_wait(writer, queue, None));
     }

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
 
@@ -57,7 +57,8 @@ pub struct Schedule {
     rounds: AtomicU64,
     /// How many commands the gap has left.
     gap_left: AtomicU64,
-    /// The ticks of the quickest untimed enqueue call in it, or 0.
+    has_untimed: AtomicBool,
+    /// The ticks of the quickest untimed enqueue call in the gap, or 0.
     quickest_untimed: AtomicU64,
     cycle: Mutex<Cycle>,
 }
@@ -83,6 +84,16 @@ impl Schedule {
         self.commands.load(Relaxed)
     }
 
+    #[inline(always)]
+    pub fn see_untimed(&self) {
+        self.has_untimed.store(true, Relaxed);
+    }
+
+    /// Whether a command has gone untimed since this was last asked.
+    pub fn take_has_untimed(&self) -> bool {
+        self.has_untimed.swap(false, Relaxed)
+    }
+
     pub fn count_round(&self) {
         self.rounds.fetch_add(1, Relaxed);
     }
@@ -99,7 +110,7 @@ impl Schedule {
         self.commands.store(commands, Relaxed);
         class.last_command.store(commands, Relaxed);
         class.last_round.store(rounds, Relaxed);
-        if class.is_on_probation() {
+        if class.is_on_probation(classes.count()) {
             return Turn::Probation;
         }
         if is_rare {
