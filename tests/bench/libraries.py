@@ -16,7 +16,8 @@ def libraries(bench: Bench) -> list[str]:
 
 
 def optical_flow(bench: Bench) -> Command:
-    return [sys.executable, SOURCES / "stacks" / "flow.py", bench.size(TURN_MS, 1)]
+    """A frame takes up to 6 ms on a GPU."""
+    return [sys.executable, SOURCES / "stacks" / "flow.py", bench.size(TURN_MS // 6, 1)]
 
 
 def library_command(library: str) -> Command:

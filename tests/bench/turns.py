@@ -29,7 +29,7 @@ def _end_turn(program: subprocess.Popen[str]) -> float:
 
 
 def _series(bench: Bench, commands: Mapping[str, Command], env: Env) -> dict[str, float]:
-    """Each variant's mean over its turns, from one process. The first two turns compile and warm up."""
+    """Each variant's mean over its turns, from one process. Its first turn compiles, and is left out."""
     with ExitStack() as stack:
         programs = {
             name: stack.enter_context(process.started(command, env=env, cwd=bench.folder))
@@ -39,7 +39,7 @@ def _series(bench: Bench, commands: Mapping[str, Command], env: Env) -> dict[str
             _end_turn(program)
         names = list(programs)
         figures: dict[str, list[float]] = {name: [] for name in names}
-        for _ in range(1 + bench.size(TURNS, 1)):
+        for _ in range(bench.size(TURNS, 1)):
             for name in names:
                 os.killpg(programs[name].pid, signal.SIGCONT)
                 print(file=programs[name].stdin, flush=True)
@@ -49,12 +49,15 @@ def _series(bench: Bench, commands: Mapping[str, Command], env: Env) -> dict[str
             os.killpg(program.pid, signal.SIGCONT)
             _, errors = program.communicate()
             assert program.returncode == 0, errors
-    return {name: statistics.mean(each[1:]) for name, each in figures.items()}
+    return {name: statistics.mean(each) for name, each in figures.items()}
 
 
 def added(bench: Bench, commands: Mapping[str, Command], env: Env | None = None) -> list[object]:
     """The first variant's nanoseconds, then what each other adds: the median of several series, and its middle half."""
-    all_series = [_series(bench, commands, {**bench.env, **(env or {}), "TURNS": "1"}) for _ in range(bench.runs)]
+    # Each variant begins as many series as the others.
+    variants, env = list(commands.items()), {**bench.env, **(env or {}), "TURNS": "1"}
+    firsts = (run % len(variants) for run in range(bench.runs))
+    all_series = [_series(bench, dict(variants[first:] + variants[:first]), env) for first in firsts]
     base, *others = commands
 
     def cell(name: str) -> str:
