@@ -85,11 +85,22 @@ def test_a_program_with_many_kinds_of_command_has_as_few_timed(clscope):
     assert kernel["total_ns"] == pytest.approx(total_ns(truth), rel=0.001)
 
 
-def test_many_kinds_have_as_many_first_commands_timed_as_a_few(clscope):
+def test_kinds_whose_commands_are_far_apart_have_half_as_many_timed_at_first(clscope):
     recorded, truth = on_mock(clscope, ["many_kinds", 30])
-    # Each of the 20 kinds has its share of 128 timed, and then comes the first burst.
+    # The first command of each of the first 16 kinds has fewer before it than that. The first burst has one of each.
+    first_commands = 4 * 17 + 12 * 7 + 4 * 6
     timed = sum(command["event"] for command in truth)
-    assert 8 * 20 <= timed <= 8 * 20 + timed_for_stalls(recorded.trace, 20)
+    assert 0 <= timed - first_commands - 20 <= timed_for_stalls(recorded.trace, 20)
+
+
+def test_a_late_kind_shows_its_beat_however_many_came_before(clscope):
+    on_mock(clscope, ["late_kind", 200])
+    assert by_name(report(clscope)["kernels"])["spin"]["timed"] == 200
+
+
+def test_an_abrupt_end_loses_no_count_from_before_a_blocking_write(clscope):
+    on_mock(clscope, ["cut_short", 300])
+    assert [row["count"] for kind in ("kernels", "transfers") for row in report(clscope)[kind]] == [300, 300]
 
 
 def test_long_runs_that_no_burst_met_are_timed_from_the_second_on(clscope):

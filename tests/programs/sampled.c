@@ -154,6 +154,29 @@ static void many_kinds(void) {
     drop_lane(lane);
 }
 
+/* After 40 kinds that come once and many short launches, one in 5 of FIRST launches of a new kind takes 2 ms. */
+static void late_kind(void) {
+    setup();
+    Lane tiny = new_lane("tiny", 0, 0), lane = lane_on(tiny.queue, "spin", 0);
+    for (size_t items = 2; items < 42; items++) launch_sized(tiny, 0, items);
+    for (int i = 0; i < 300; i++) launch_sized(tiny, 0, 1);
+    for (long i = 0; i < first; i++) {
+        launch_sized(lane, i % 5 == 4 ? 2000000 : 5000, 1);
+        OK(clFinish(lane.queue));
+    }
+}
+
+/* Ends without exit handlers, after FIRST launches that are each followed by a blocking write. */
+static void cut_short(void) {
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    for (long i = 0; i < first; i++) {
+        launch(lane, NULL);
+        OK(clEnqueueWriteBuffer(lane.queue, lane.buffer, CL_TRUE, 0, 4, &(int){0}, 0, NULL, NULL));
+    }
+    _exit(0);
+}
+
 /* The same kernel and size take 5 µs outside any range, 10 µs in `frame`, and twice 30 µs in its `solve`. */
 static void ranges(void) {
     setup();
@@ -286,5 +309,6 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(even), MODE(beat), MODE(long_beat), MODE(late), MODE(sizes), MODE(many_sizes), MODE(mixed),
                     MODE(spikes), MODE(stuck), MODE(two_lines), MODE(threads), MODE(own_events), MODE(many_kinds),
                     MODE(ranges), MODE(failure), MODE(second_thread), MODE(indirect_failure), MODE(stuck_later),
-                    MODE(interrupted), MODE(turns_long), MODE(mappings), MODE(new_kernels), MODE(rebuilt));
+                    MODE(interrupted), MODE(turns_long), MODE(mappings), MODE(new_kernels), MODE(rebuilt),
+                    MODE(late_kind), MODE(cut_short));
 }

@@ -99,18 +99,14 @@ pub fn count<'a>(
 #[cold]
 fn record_untimed(call: Call, queue: &Queue, is_blocking: bool, is_upload: bool) {
     let (writer, state, handle) = (&call.thread.writer, &call.thread.session.state, queue.handle());
-    // A blocking write may return as soon as the driver has copied the data.
-    let is_over = is_blocking && !is_upload;
-    let is_drained = is_over && queue.pending.in_order();
+    let is_drained = is_blocking && !is_upload && queue.pending.in_order();
     call.record_with(|body| {
         body.number(field::QUEUE, handle as u64)
             .flag(field::COMPLETE, is_drained)
             .flag(key::BLOCKING, is_blocking)
     });
-    if is_over {
-        state.sampler.write_counts(writer, is_drained.then_some(handle));
-    }
     if is_blocking {
+        state.sampler.write_counts(writer, is_drained.then_some(handle));
         queue.pending.flushed_at(call.start);
         after_wait(&call, || state.queues.collect_after_wait(writer, queue, None));
     }

@@ -11,10 +11,9 @@ pub const LONG_NS: u64 = 100_000;
 /// Other work that takes over a processor keeps it for at least the first, and seldom for the second.
 const TIME_SLICE_NS: u64 = 1_000_000;
 pub const STALL_NS: u64 = 25_000_000;
-/// The first commands of a class are timed. Up to a few classes, that is so many of each. More classes have that many
-/// between them, or a program with many would time little else at first.
-const FIRST_COMMANDS: u64 = 32;
-const FEW_CLASSES: u64 = 4;
+/// One of a class's first commands counts twice if more than so many others have come since its last. A loop over
+/// dozens of classes would otherwise spend more on its first rounds than on all its bursts.
+const FAR_APART: u64 = 16;
 /// How many short results a new class must show.
 const FIRST_PROBATION: u32 = 4;
 /// How many short results in a row must follow two long ones, and the most that further ones raise that to.
@@ -36,8 +35,8 @@ pub struct Class {
     /// The schedule's counts of commands and rounds at its latest command.
     pub(super) last_command: AtomicU64,
     pub(super) last_round: AtomicU64,
-    /// How many of its commands have been timed for being its first.
-    first_commands: AtomicU64,
+    /// How many of its first commands are still to come.
+    first_commands: AtomicU32,
     /// How many short results must still come before any of its commands goes untimed.
     probation: AtomicU32,
     /// What the probation was last set to.
@@ -50,20 +49,26 @@ pub struct Class {
 }
 
 impl Class {
-    pub(super) fn new(number: u64, has_mixed_sizes: bool, results: Arc<Results>) -> Self {
-        Self { number, has_mixed_sizes, probation: FIRST_PROBATION.into(), results, ..Self::default() }
+    pub(super) fn new(
+        number: u64,
+        has_mixed_sizes: bool,
+        first_commands: u32,
+        results: Arc<Results>,
+    ) -> Self {
+        let (first_commands, probation) = (first_commands.into(), FIRST_PROBATION.into());
+        Self { number, has_mixed_sizes, first_commands, probation, results, ..Self::default() }
     }
 
-    /// Takes a command that is about to be enqueued, and says whether the class has yet to prove short. It is one of
-    /// so many `classes`.
+    /// Takes a command that is about to be enqueued, `distance` commands after the last of the class. Says whether
+    /// the class has yet to prove short.
     #[inline]
-    pub(super) fn is_on_probation(&self, classes: u64) -> bool {
-        let earlier = self.first_commands.load(Relaxed);
-        let is_among_first = earlier * classes.max(FEW_CLASSES) < FIRST_COMMANDS * FEW_CLASSES;
-        if is_among_first {
-            self.first_commands.store(earlier + 1, Relaxed);
+    pub(super) fn is_on_probation(&self, distance: u64) -> bool {
+        let first_commands = self.first_commands.load(Relaxed);
+        if first_commands > 0 {
+            let weight = if distance > FAR_APART { 2 } else { 1 };
+            self.first_commands.store(first_commands.saturating_sub(weight), Relaxed);
         }
-        is_among_first || self.probation.load(Relaxed) > 0
+        first_commands > 0 || self.probation.load(Relaxed) > 0
     }
 
     /// Takes the timestamps of one of its commands. Nothing can be estimated from unusable ones, so those keep

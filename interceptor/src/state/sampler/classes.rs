@@ -14,6 +14,11 @@ use crate::sys::sync::lock;
 /// Beyond this many classes, new ones take a range of sizes. Beyond the second limit, new work is always timed.
 const EXACT_CLASSES: usize = 256;
 const MOST_CLASSES: usize = 4096;
+/// So many commands of a new class are timed. Beyond a few classes it is the second number, or a program with
+/// many would time little else.
+const FIRST_COMMANDS: u32 = 32;
+const FEWER_FIRST_COMMANDS: u32 = 12;
+const FEW_CLASSES: usize = 4;
 
 /// What tells the class of a command, beside its kernel.
 #[derive(Clone, Copy)]
@@ -130,8 +135,14 @@ impl Classes {
             return classes.get(&key).copied();
         }
         Some(classes.entry(key).or_insert_with(|| {
+            let first_commands = if number < FEW_CLASSES { FIRST_COMMANDS } else { FEWER_FIRST_COMMANDS };
             self.count.fetch_add(1, Relaxed);
-            Box::leak(Box::new(Class::new(number as u64, has_mixed_sizes, self.results.clone())))
+            Box::leak(Box::new(Class::new(
+                number as u64,
+                has_mixed_sizes,
+                first_commands,
+                self.results.clone(),
+            )))
         }))
     }
 }

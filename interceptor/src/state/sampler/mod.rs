@@ -17,7 +17,7 @@ mod schedule;
 mod stretches;
 mod user_events;
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use self::batched::{Batched, Outbox};
 pub use self::class::Class;
@@ -54,6 +54,8 @@ pub struct Sampler {
     schedule: Schedule,
     kernels: Kernels,
     stretches: Batched<Stretches>,
+    /// Whether untimed commands have been recorded since the last wait.
+    has_untimed: AtomicBool,
     /// How many commands and classes there had been when the last wait ended.
     commands_at_wait: AtomicU64,
     classes_at_wait: AtomicU64,
@@ -71,6 +73,7 @@ impl Default for Sampler {
             schedule: Schedule::default(),
             kernels: Kernels::default(),
             stretches: Batched::default(),
+            has_untimed: false.into(),
             commands_at_wait: 0.into(),
             classes_at_wait: 0.into(),
             unexplained_ns: 0.into(),
@@ -120,7 +123,6 @@ impl Sampler {
 
     #[inline(always)]
     pub fn count(&self, thread: &ThreadSampler, command: Untimed) {
-        self.schedule.see_untimed();
         self.stretches.change(&thread.untimed, command);
     }
 
@@ -130,6 +132,7 @@ impl Sampler {
         self.stretches.with(|stretches| {
             if let Some(quickest_call) = stretches.write(writer, drained.map(|queue| queue as u64)) {
                 self.schedule.see_untimed_call(quickest_call);
+                self.has_untimed.store(true, Relaxed);
             }
         });
     }
@@ -143,7 +146,7 @@ impl Sampler {
             results.take_long_ns().saturating_add(commands.saturating_mul(LONG_NS) + WAKING_NS);
         // A driver may compile a kernel at its first launch, which takes any time.
         let has_new_class = self.classes_at_wait.swap(self.classes.count(), Relaxed) != self.classes.count();
-        if !self.schedule.take_has_untimed() || has_new_class {
+        if !self.has_untimed.swap(false, Relaxed) || has_new_class {
             return;
         }
         let earlier_ns = self.unexplained_ns.swap(0, Relaxed);

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::fast::FixedState;
 
@@ -57,8 +57,7 @@ pub struct Schedule {
     rounds: AtomicU64,
     /// How many commands the gap has left.
     gap_left: AtomicU64,
-    has_untimed: AtomicBool,
-    /// The ticks of the quickest untimed enqueue call in the gap, or 0.
+    /// The ticks of the quickest untimed enqueue call in it, or 0.
     quickest_untimed: AtomicU64,
     cycle: Mutex<Cycle>,
 }
@@ -84,16 +83,6 @@ impl Schedule {
         self.commands.load(Relaxed)
     }
 
-    #[inline(always)]
-    pub fn see_untimed(&self) {
-        self.has_untimed.store(true, Relaxed);
-    }
-
-    /// Whether a command has gone untimed since this was last asked.
-    pub fn take_has_untimed(&self) -> bool {
-        self.has_untimed.swap(false, Relaxed)
-    }
-
     pub fn count_round(&self) {
         self.rounds.fetch_add(1, Relaxed);
     }
@@ -102,15 +91,13 @@ impl Schedule {
     #[inline(always)]
     pub fn turn(&self, class: &Class, classes: &Classes) -> Turn {
         let (commands, rounds) = (self.commands() + 1, self.rounds.load(Relaxed));
+        let distance = commands.saturating_sub(class.last_command.load(Relaxed));
         let is_rare = rounds >= class.last_round.load(Relaxed) + RARE_ROUNDS
-            || commands
-                > class.last_command.load(Relaxed)
-                    + RARE_COMMANDS
-                    + RARE_COMMANDS_PER_CLASS * classes.count();
+            || distance > RARE_COMMANDS + RARE_COMMANDS_PER_CLASS * classes.count();
         self.commands.store(commands, Relaxed);
         class.last_command.store(commands, Relaxed);
         class.last_round.store(rounds, Relaxed);
-        if class.is_on_probation(classes.count()) {
+        if class.is_on_probation(distance) {
             return Turn::Probation;
         }
         if is_rare {

@@ -26,26 +26,9 @@ struct Stretch {
     start: u64,
     /// For each class, its number, its commands and their bytes.
     counts: Vec<[u64; 3]>,
-    /// By a class's number, its place in `counts`. That is left over from an earlier stretch unless the class is there.
-    places: Vec<usize>,
     events: Vec<u64>,
     /// The end of the call that enqueued the last command, and its event or 0.
     last: (u64, u64),
-}
-
-impl Stretch {
-    #[inline(always)]
-    fn counts_of(&mut self, class: u64) -> &mut [u64; 3] {
-        if self.places.len() <= class as usize {
-            self.places.resize(class as usize + 1, 0);
-        }
-        let place = &mut self.places[class as usize];
-        if self.counts.get(*place).is_none_or(|&[number, ..]| number != class) {
-            *place = self.counts.len();
-            self.counts.push([class, 0, 0]);
-        }
-        &mut self.counts[*place]
-    }
 }
 
 #[derive(Default)]
@@ -73,8 +56,12 @@ impl Changeable for Stretches {
         if end >= stretch.last.0 {
             stretch.last = (end, event);
         }
-        let [_, count, all_bytes] = stretch.counts_of(class);
-        (*count, *all_bytes) = (*count + 1, all_bytes.saturating_add(bytes));
+        match stretch.counts.iter_mut().find(|entry| entry[0] == class) {
+            Some([_, count, all_bytes]) => {
+                (*count, *all_bytes) = (*count + 1, all_bytes.saturating_add(bytes))
+            }
+            None => stretch.counts.push([class, 1, bytes]),
+        }
         if event != 0 {
             stretch.events.push(event);
         }
@@ -118,14 +105,4 @@ fn a_stretch_goes_by_the_times_of_its_commands_and_not_by_their_order() {
     }
     let [Stretch { start, counts, last, .. }] = &stretches.open[..] else { panic!() };
     assert_eq!((*start, &counts[..], *last), (10, &[[7, 3, 12]][..], (35, 0)));
-}
-
-#[test]
-fn a_stretch_that_is_used_again_counts_its_classes_anew() {
-    let mut stretch = Stretch::default();
-    for classes in [[3, 0, 3, 5], [5, 3, 5, 0]] {
-        stretch.counts.clear();
-        classes.iter().for_each(|&class| stretch.counts_of(class)[1] += 1);
-        assert_eq!(stretch.counts, [[classes[0], 2, 0], [classes[1], 1, 0], [classes[3], 1, 0]]);
-    }
 }
