@@ -54,7 +54,7 @@ def _series(bench: Bench, commands: Mapping[str, Command], env: Env) -> dict[str
 
 def added(bench: Bench, commands: Mapping[str, Command], env: Env | None = None) -> list[object]:
     """The first variant's nanoseconds, then what each other adds: the median of several series, and its middle half."""
-    # Each variant begins as many series as the others.
+    # The variants take turns at beginning a series.
     variants, env = list(commands.items()), {**bench.env, **(env or {}), "TURNS": "1"}
     firsts = (run % len(variants) for run in range(bench.runs))
     all_series = [_series(bench, dict(variants[first:] + variants[:first]), env) for first in firsts]

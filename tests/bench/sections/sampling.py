@@ -53,7 +53,7 @@ def cost_on_the_runtime(bench: Bench) -> None:
 
 
 def floor(bench: Bench) -> None:
-    """Beside a layer that times as many calls as `--sample` does, and a few more commands, and does nothing else."""
+    """Beside a layer that times as many calls and commands as `--sample` does on a GPU, and does nothing else."""
 
     def row(name: str, command: Command, burst: int, period: int) -> list[object]:
         layer = [f"OPENCL_LAYERS={program('libfloor')}", f"FLOOR_BURST={burst}", f"FLOOR_CYCLE={burst * period}"]
@@ -61,8 +61,8 @@ def floor(bench: Bench) -> None:
         return [name, *added(bench, commands | {"sample": traced(bench, command, "--sample")}, ANY_DEVICE)]
 
     rows = [
-        row("a tiny kernel", workload("launches", launches_in_a_turn(bench)), burst=12, period=400),
-        row("a frame of optical flow", optical_flow(bench), burst=60, period=75),
+        row("a tiny kernel", workload("launches", launches_in_a_turn(bench)), burst=12, period=520),
+        row("a frame of optical flow", optical_flow(bench), burst=36, period=70),
     ]
     table("The floor of sampling, ns per operation: added", ["work", "untraced", "floor", "--sample"], rows)
 
