@@ -11,7 +11,7 @@ from support.clscope import Clscope
 # A quick run takes the first case of this many tests from each file, since files begin with their main path.
 QUICK_TESTS = 3
 # It leaves out these, which need the page or build more than a C program.
-SLOW = ("browser", "test_view", "test_install", "test_piglit", "test_plugins_new", "test_third_party_plugins")
+SLOW = ("browser", "test_view", "test_piglit", "test_plugins_new", "test_third_party_plugins")
 
 
 def pytest_addoption(parser):
