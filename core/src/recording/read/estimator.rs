@@ -4,14 +4,16 @@
 //! difference between the two measures how far that may be off, whether a change, a beat or noise has caused it.
 //!
 //! A single long run, as when a CPU driver's thread is interrupted, would stand for dozens that may never have
-//! happened. So the means are *winsorized*: a duration counts only up to the longest before it. Over the whole run
-//! that takes the excess of the one longest out of the estimate, and puts it into the error. Long runs that come
-//! again count in full.
+//! happened. So the means are *winsorized*: a duration that is far above the longest before it counts only as that
+//! one. Its excess goes into the error. Long runs that come again count in full, and so does the usual scatter, whose
+//! upper end a short run's few bursts would otherwise lose.
 
 use std::collections::VecDeque;
 
 /// The stated error is this many standard errors.
 const STANDARD_ERRORS: f64 = 3.;
+/// A duration is far above another if it is over so many times as long.
+const FAR_ABOVE: f64 = 2.;
 /// Running means are over about this many values.
 const MEMORY: f64 = 16.;
 /// So many commands that are not of a burst are kept.
@@ -91,8 +93,9 @@ impl Estimator {
 
     fn add_to_burst(&mut self, ns: f64) {
         let longest_ns = self.longest_ns.or_else(|| self.others_median()).unwrap_or(ns);
-        self.burst.add(ns.min(longest_ns), f64::INFINITY);
-        self.clipped_ns += (ns - longest_ns).max(0.);
+        let counted_ns = if ns > FAR_ABOVE * longest_ns { longest_ns } else { ns };
+        self.burst.add(counted_ns, f64::INFINITY);
+        self.clipped_ns += ns - counted_ns;
         self.longest_ns = Some(longest_ns.max(ns));
     }
 
@@ -193,6 +196,15 @@ mod tests {
     fn one_interruption_stands_only_for_itself() {
         let (total_ns, _) = sampled(|index| if index == 5 { 7_000_000 } else { 200 }, 0);
         assert_eq!(total_ns, 7_000_000. + 49_999. * 200.);
+    }
+
+    #[test]
+    fn the_usual_scatter_counts_in_full_in_whatever_order_it_comes() {
+        for durations in [[6000, 7000, 11_000], [11_000, 7000, 6000], [7000, 11_000, 6000]] {
+            let mut estimator = Estimator::default();
+            durations.iter().for_each(|&ns| estimator.add_timed(ns, Reason::Chance));
+            assert_eq!(estimator.estimate(100).0, 8000.);
+        }
     }
 
     #[test]
