@@ -3,6 +3,8 @@
  * With $TURNS set, the work is done again for each line of input. */
 #include "common.h"
 
+#include <CL/cl_icd.h>
+
 enum { BATCH = 500 };
 
 static pthread_barrier_t gate;
@@ -90,6 +92,33 @@ static void launches(void) { measure(launch_plainly); }
 static void launches_with_events(void) { measure(launch_with_events); }
 static void profiled_launches(void) { measure(launch_profiled); }
 
+/* The nanoseconds that a launch takes longer through the loader, and so through any tracer, than straight into the
+ * driver. Both ways take turns in one process, which leaves out what differs between processes. If SECOND is 2,
+ * each launch has an event. */
+static void added_to_launches(void) {
+    enum { TURN = 100 };
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    cl_icd_dispatch *driver = *(cl_icd_dispatch **)lane.queue;
+    cl_event event = NULL, *wanted = second == 2 ? &event : NULL;
+    size_t one = 1;
+    double added_ns = 0;
+    /* The first four turns warm up. Each way comes first in every other pair of turns. */
+    for (long turn = 0; turn < 4 + 2 * first / TURN; turn++) {
+        bool is_direct = (turn + 1) / 2 % 2;
+        __auto_type enqueue = is_direct ? driver->clEnqueueNDRangeKernel : clEnqueueNDRangeKernel;
+        double start = now_ns();
+        for (int i = 0; i < TURN; i++) {
+            OK(enqueue(lane.queue, lane.kernel, 1, NULL, &one, NULL, 0, NULL, wanted));
+            if (wanted) OK(driver->clReleaseEvent(event));
+        }
+        OK(clFinish(lane.queue));
+        if (turn >= 4) added_ns += (is_direct ? -1 : 1) * (now_ns() - start);
+    }
+    report(added_ns / first);
+    drop_lane(lane);
+}
+
 static void *one_kernel(void *unused) {
     run_kernels(1);
     return unused;
@@ -151,5 +180,5 @@ static void counter_reads(void) {
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(calls), MODE(timed_calls), MODE(launches), MODE(profiled_launches), MODE(short_threads),
                     MODE(requests), MODE(requests_in_threads), MODE(launches_with_events), MODE(start_up),
-                    MODE(counter_reads));
+                    MODE(counter_reads), MODE(added_to_launches));
 }

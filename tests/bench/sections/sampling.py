@@ -4,11 +4,12 @@ import json
 import statistics
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from bench.frame import Bench, table
 from bench.libraries import ANY_DEVICE, optical_flow
-from bench.tracers import columns, traced, workload
+from bench.tracers import columns, medians, reported, traced, workload
 from bench.turns import TURN_MS, added
 from support import ROOT, runtimes
 from support.process import Command
@@ -52,19 +53,40 @@ def cost_on_the_runtime(bench: Bench) -> None:
     cost(bench, "On the runtime", works)
 
 
+def under_floor(command: Command, burst: int, period: int) -> Command:
+    """With a layer that times as many calls and commands as `--sample` does on a GPU, and does nothing else."""
+    layer = [f"OPENCL_LAYERS={program('libfloor')}", f"FLOOR_BURST={burst}", f"FLOOR_CYCLE={burst * period}"]
+    return ["env", *layer, *command]
+
+
 def floor(bench: Bench) -> None:
-    """Beside a layer that times as many calls and commands as `--sample` does on a GPU, and does nothing else."""
+    flow = optical_flow(bench)
+    commands = {"untraced": flow, "floor": under_floor(flow, 36, 70), "sample": traced(bench, flow, "--sample")}
+    table(
+        "The floor of sampling, ns per frame of optical flow: added",
+        list(commands),
+        [added(bench, commands, ANY_DEVICE)],
+    )
 
-    def row(name: str, command: Command, burst: int, period: int) -> list[object]:
-        layer = [f"OPENCL_LAYERS={program('libfloor')}", f"FLOOR_BURST={burst}", f"FLOOR_CYCLE={burst * period}"]
-        commands = {"untraced": command, "floor": ["env", *layer, *command]}
-        return [name, *added(bench, commands | {"sample": traced(bench, command, "--sample")}, ANY_DEVICE)]
 
+def within_one_process(bench: Bench) -> None:
+    def row(title: str, command: Command) -> list[object]:
+        commands = {
+            "untraced": command,
+            "floor": under_floor(command, 12, 520),
+            "window": traced(bench, command, "--delay", "1000s", output="window.pftrace"),
+            "sample": traced(bench, command, "--sample", output="sample.pftrace"),
+        }
+        results = bench.interleave({name: partial(bench.measure, each) for name, each in commands.items()})
+        return [title, *medians(results, reported("ns")).values()]
+
+    launches = bench.size(80_000, 1_000)
     rows = [
-        row("a tiny kernel", workload("launches", launches_in_a_turn(bench)), burst=12, period=520),
-        row("a frame of optical flow", optical_flow(bench), burst=36, period=70),
+        row("a tiny kernel", workload("added_to_launches", launches)),
+        row("the same with the program's own event", workload("added_to_launches", launches, 2)),
     ]
-    table("The floor of sampling, ns per operation: added", ["work", "untraced", "floor", "--sample"], rows)
+    header = ["work", "untraced", "floor", "outside a window", "--sample"]
+    table("Within one process, ns per launch above a call straight into the driver", header, rows)
 
 
 def cost_on_the_mock(bench: Bench) -> None:
@@ -145,6 +167,7 @@ def rare_long_runs(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     cost_on_the_runtime(bench)
     floor(bench)
+    within_one_process(bench)
     cost_on_the_mock(bench)
     accuracy(bench)
     rare_long_runs(bench)
