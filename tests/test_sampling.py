@@ -93,8 +93,9 @@ def test_kinds_whose_commands_are_far_apart_have_half_as_many_timed_at_first(cls
     assert 0 <= timed - first_commands - 20 <= timed_for_stalls(recorded.trace, 20)
 
 
-def test_a_late_kind_shows_its_beat_however_many_came_before(clscope):
-    on_mock(clscope, ["late_kind", 200])
+@pytest.mark.parametrize("between", [0, 20])
+def test_a_late_kind_shows_its_beat_however_many_came_before(clscope, between):
+    on_mock(clscope, ["late_kind", 200, between])
     assert by_name(report(clscope)["kernels"])["spin"]["timed"] == 200
 
 

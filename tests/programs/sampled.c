@@ -154,13 +154,15 @@ static void many_kinds(void) {
     drop_lane(lane);
 }
 
-/* After 40 kinds that come once and many short launches, one in 5 of FIRST launches of a new kind takes 2 ms. */
+/* After 40 kinds that come once and many short launches, one in 5 of FIRST launches of a new kind takes 2 ms.
+ * SECOND short launches come before each. */
 static void late_kind(void) {
     setup();
     Lane tiny = new_lane("tiny", 0, 0), lane = lane_on(tiny.queue, "spin", 0);
     for (size_t items = 2; items < 42; items++) launch_sized(tiny, 0, items);
     for (int i = 0; i < 300; i++) launch_sized(tiny, 0, 1);
     for (long i = 0; i < first; i++) {
+        for (long other = 0; other < second; other++) launch_sized(tiny, 0, 1);
         launch_sized(lane, i % 5 == 4 ? 2000000 : 5000, 1);
         OK(clFinish(lane.queue));
     }

@@ -16,6 +16,8 @@ pub const STALL_NS: u64 = 25_000_000;
 const FAR_APART: u64 = 16;
 /// How many short results a new class must show.
 const FIRST_PROBATION: u32 = 4;
+/// A long result among so many first ones must be followed by as many short ones, which gives a beat time to show.
+const EARLY_RESULTS: u32 = 12;
 /// How many short results in a row must follow two long ones, and the most that further ones raise that to.
 const PROBATION: u32 = 64;
 pub const LONGEST_PROBATION: u32 = 4096;
@@ -37,6 +39,8 @@ pub struct Class {
     pub(super) last_round: AtomicU64,
     /// How many of its first commands are still to come.
     first_commands: AtomicU32,
+    /// How many results it has had, up to just beyond the early ones.
+    early_results: AtomicU32,
     /// How many short results must still come before any of its commands goes untimed.
     probation: AtomicU32,
     /// What the probation was last set to.
@@ -74,6 +78,7 @@ impl Class {
     /// Takes the timestamps of one of its commands. Nothing can be estimated from unusable ones, so those keep
     /// the class timed as long ones do.
     pub fn see(&self, [_, _, start, end]: [u64; 4], does_work: bool) {
+        self.early_results.store(self.early_results.load(Relaxed).min(EARLY_RESULTS) + 1, Relaxed);
         if !does_work {
             return self.see_short();
         }
@@ -116,7 +121,12 @@ impl Class {
     /// whose commands are usually long, or nearly so, needs no growing probation to stay timed.
     fn see_long(&self, stands_out: bool) {
         let next = match (self.suspicion.load(Relaxed), self.probation.load(Relaxed)) {
-            (0, _) => return self.suspicion.store(PROBATION, Relaxed),
+            (0, _) => {
+                if self.early_results.load(Relaxed) <= EARLY_RESULTS {
+                    self.probation.fetch_max(EARLY_RESULTS, Relaxed);
+                }
+                return self.suspicion.store(PROBATION, Relaxed);
+            }
             (_, 1..) if stands_out => {
                 (2 * self.last_probation.load(Relaxed)).clamp(PROBATION, LONGEST_PROBATION)
             }
