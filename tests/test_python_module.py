@@ -92,6 +92,7 @@ def test_a_blocks_report_has_only_that_blocks_kernels(clscope, env):
     report = recorded.stderr.split("The end.")[0]
     assert re.search(r"^ *chosen +7 ", report, re.MULTILINE), report
     assert not re.search(r"\b(early|late)\b", report)
+    assert "cut short" not in report
     assert len({call.pid for call in recorded.trace.calls}) == 1
 
 

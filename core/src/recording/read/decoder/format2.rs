@@ -195,7 +195,8 @@ impl Format2 {
         if self.lacks_chunks {
             run.out.note("the recording is damaged: parts of it are missing; the rest was read");
         }
-        if self.awaits_finish {
+        // A running process explains the missing end, and has been read up to now.
+        if self.awaits_finish && run.still_running == 0 {
             run.out.note(
                 "the recording ends before its run does: it is cut short, or `record` was killed or still runs",
             );

@@ -45,7 +45,7 @@ pub struct Run {
     /// The marks that go between the batches of the events that are due, last first.
     pub marks: Vec<Event>,
     /// How many processes were still running at the end of the recording.
-    still_running: u64,
+    pub still_running: u64,
     /// Whether a process has ended with nothing to say what its slabs still held.
     pub lacks_an_ending: bool,
     /// When and where a process was last killed, and the signal if that is known.
