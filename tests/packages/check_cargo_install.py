@@ -12,7 +12,7 @@ from support.view import viewing
 
 
 @pytest.mark.parametrize("way", ["path", "git"])
-def test_it_works_after_the_checkout_is_deleted(clscope, tmp_path, way):
+def test_it_works_after_the_checkout_is_deleted(tmp_path, tmp_path_factory, way):
     checkout = BUILD / f"checkout-{way}"
     shutil.rmtree(checkout, ignore_errors=True)
     for name in run(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT).stdout.split(
@@ -30,7 +30,7 @@ def test_it_works_after_the_checkout_is_deleted(clscope, tmp_path, way):
     run(["cargo", "install", *source, *options], env={"CARGO_TARGET_DIR": "target"}, cwd=checkout, timeout=3000)
     shutil.rmtree(checkout)
 
-    installed = Clscope(tmp_path / "installed/bin/clscope", tmp_path, clscope.scratch)
+    installed = Clscope(tmp_path / "installed/bin/clscope", tmp_path, tmp_path_factory.mktemp("scratch"))
     script = '"$0" kernels 3 && cat /proc/self/maps'
     recorded = installed.record(["sh", "-c", script, program("queues")])
     assert len(recorded.trace.kernels) == 3
