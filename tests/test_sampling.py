@@ -26,6 +26,11 @@ def by_name(rows):
     return {row["name"]: row for row in rows}
 
 
+def command_counts(clscope):
+    result = report(clscope)
+    return [row["count"] for row in result["kernels"] + result["transfers"]]
+
+
 def on_mock(clscope, arguments, flags=("--sample",), **settings):
     """Records a mode of the program, and returns that with the commands that the driver ran."""
     log = clscope.folder / "mock.log"
@@ -101,7 +106,7 @@ def test_a_late_kind_shows_its_beat_however_many_came_before(clscope, between):
 
 def test_an_abrupt_end_loses_no_count_from_before_a_blocking_write(clscope):
     on_mock(clscope, ["cut_short", 300])
-    assert [row["count"] for kind in ("kernels", "transfers") for row in report(clscope)[kind]] == [300, 300]
+    assert command_counts(clscope) == [300, 300]
 
 
 def test_long_runs_that_no_burst_met_are_timed_from_the_second_on(clscope):
@@ -117,11 +122,7 @@ def test_long_runs_that_no_burst_met_are_timed_from_the_second_on(clscope):
 @pytest.mark.parametrize(("way", "function"), [(1, "clFinish"), (2, "clEnqueueWriteBuffer")])
 def test_launches_that_turn_long_are_timed_once_their_waits_add_up(clscope, way, function):
     recorded, truth = on_mock(clscope, ["turns_long", 1000, way])
-    assert (
-        len(truth)
-        == 1000 * way
-        == sum(row["count"] for kind in ("kernels", "transfers") for row in report(clscope)[kind])
-    )
+    assert len(truth) == 1000 * way == sum(command_counts(clscope))
     # Waits that the machine draws out may have used up the allowance for timing on suspicion.
     waits = sorted(recorded.trace.named(function), key=lambda wait: wait.end)[:-60]
     was_held_up = sum(max(wait.duration - 200_000, 0) for wait in waits) >= 25_000_000
