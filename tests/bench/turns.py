@@ -5,6 +5,7 @@ The variants of a program stay alive side by side, and take short turns at the s
 
 import json
 import os
+import random
 import signal
 import statistics
 import subprocess
@@ -37,12 +38,13 @@ def _series(bench: Bench, commands: Mapping[str, Command], env: Env) -> dict[str
         }
         for program in programs.values():
             _end_turn(program)
-        names = list(programs)
+        # A virtual machine's processors differ in speed, so a program with one main thread is told which to use.
+        names, processor = list(programs), random.choice(list(os.sched_getaffinity(0)))
         figures: dict[str, list[float]] = {name: [] for name in names}
         for _ in range(bench.size(TURNS, 1)):
             for name in names:
                 os.killpg(programs[name].pid, signal.SIGCONT)
-                print(file=programs[name].stdin, flush=True)
+                print(processor, file=programs[name].stdin, flush=True)
                 figures[name].append(_end_turn(programs[name]))
             names = names[1:] + names[:1]
         for program in programs.values():

@@ -19,7 +19,16 @@ static void report(double ns) {
     printf("{\"ns\": %.2f, \"peak_mb\": %.2f}\n", ns, peak_kb * 1024 / 1e6);
 }
 
+/* Where the driver's memory lies moves its speed by about a percent. Each variant would always get the same places. */
+static void shift_heap(void) {
+    static void *volatile kept;
+    for (int i = 0; getenv("TURNS") && i < 8; i++) kept = malloc(1 + (size_t)now_ns() * 2654435761u % 2039);
+    (void)kept;
+}
+
 static void measure(void *(*work)(void *)) {
+    char line[32];
+    shift_heap();
     setup();
     pthread_barrier_init(&gate, NULL, second);
     do {
@@ -27,7 +36,7 @@ static void measure(void *(*work)(void *)) {
         in_threads(second, work);
         report((double)busy_ns / second / first);
         fflush(stdout);
-    } while (getenv("TURNS") && getchar() != EOF);
+    } while (getenv("TURNS") && fgets(line, sizeof line, stdin));
 }
 
 static double start_together(void) {
@@ -60,6 +69,7 @@ static void *set_arguments(void *unused) {
 
 /* With `profile`, the program times its own kernels: what the driver alone charges for that is the floor. */
 static void *launch_batches(void *unused, bool profile, bool with_events) {
+    shift_heap();
     Lane lane = new_lane("tiny", 0, profile ? CL_QUEUE_PROFILING_ENABLE : 0);
     cl_event events[BATCH];
     launch(lane, NULL);
