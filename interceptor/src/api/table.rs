@@ -89,7 +89,7 @@ macro_rules! with_functions { ($expand:ident) => { $expand! {
         clGetProgramBuildInfo(program: cl_program, device: cl_device_id, param_name: cl_program_build_info, param_value_size: usize, param_value: *mut c_void = writes(param_value_size, param_value_size_ret), param_value_size_ret: *mut usize = writes(1)) -> cl_int;
         #[Upkeep]
         clCreateKernel(program: cl_program, kernel_name: *const c_char = text; errcode_ret) -> cl_kernel as CREATE(KERNEL)
-            => described(|it, new| it.kernel(new, program, text(kernel_name, 0)));
+            => create_kernel(program, || text(kernel_name, 0));
         #[Upkeep]
         clCreateKernelsInProgram(program: cl_program, num_kernels: cl_uint, kernels: *mut cl_kernel = makes(num_kernels), num_kernels_ret: *mut cl_uint = writes(1)) -> cl_int as CREATE(KERNEL)
             [num_kernels_ret] => created(Array::new(num_kernels, kernels), |it, new| it.kernels(new));

@@ -9,6 +9,7 @@ use super::thread::Thread;
 use crate::api::{DispatchTable, Driver, Function};
 use crate::recorder::Inside;
 use crate::sys::clock;
+use crate::sys::hint::is_seldom;
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -27,7 +28,7 @@ impl Call {
     #[inline(always)]
     pub fn enter(thread: &'static Thread, table: &'static DispatchTable, function: Function) -> Option<Self> {
         let outer = thread.writer.inside.get();
-        (!outer.is_untraced()).then(|| Self {
+        (!is_seldom(outer.is_untraced())).then(|| Self {
             thread,
             table,
             op: function.op(),
@@ -43,7 +44,7 @@ impl Call {
     pub fn time<T>(&mut self, forward: impl FnOnce() -> T) -> T {
         self.thread.writer.inside.set(Inside::CALL);
         self.start = clock::tick();
-        if self.outer == Inside::NOTHING {
+        if self.is_outermost() {
             self.thread.writer.stream.open_call(self.op, self.start);
         }
         let result = forward();
@@ -64,6 +65,7 @@ impl Call {
     }
 
     /// The same for a call that comes to its hook also while nothing is being captured.
+    #[inline(always)]
     pub fn record_if_capturing(&self) {
         if routes::phase() == Phase::On { self.record() } else { self.close() }
     }
@@ -100,9 +102,14 @@ impl Call {
 
     #[inline(always)]
     fn close(&self) {
-        if self.outer == Inside::NOTHING {
+        if self.is_outermost() {
             self.thread.writer.stream.close_call();
         }
+    }
+
+    #[inline(always)]
+    fn is_outermost(&self) -> bool {
+        !is_seldom(self.outer != Inside::NOTHING)
     }
 
     /// For our own questions about the call's objects.

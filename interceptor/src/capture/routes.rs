@@ -63,7 +63,12 @@ pub enum Phase {
 }
 
 pub fn phase() -> Phase {
-    [Phase::On, Phase::Draining, Phase::Off, Phase::Failed][usize::from(PHASE.load(Relaxed))]
+    match PHASE.load(Relaxed) {
+        0 => Phase::On,
+        1 => Phase::Draining,
+        2 => Phase::Off,
+        _ => Phase::Failed,
+    }
 }
 
 /// Whether calls of the function go to its hook.

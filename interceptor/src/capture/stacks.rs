@@ -13,7 +13,7 @@ use crate::api::function;
 #[inline(always)]
 pub fn current(thread: &Thread) -> Option<Number> {
     let stack = thread.walker.borrow_mut().current_stack(&thread.session.state.stacks, &thread.writer);
-    thread.latest_stack.set(stack);
+    thread.latest_stack.set(stack.map_or(0, |stack| stack.wrapping_add(1)));
     stack
 }
 

@@ -26,8 +26,8 @@ pub struct Thread {
     pub writer: Writer,
     /// There are counts only under `--sample`.
     pub counts: Option<&'static CallCounts>,
-    /// What its last walk of the stack found.
-    pub latest_stack: Cell<Option<u64>>,
+    /// One more than the number of the stack that its last walk found, or 0.
+    pub latest_stack: Cell<u64>,
     pub ranges: OpenRanges,
     /// How many objects the thread's last call put in an array. The program need not have asked.
     pub filled: Cell<usize>,
@@ -145,7 +145,7 @@ impl Thread {
             session,
             counts,
             writer: Writer::new(&session.log, stream),
-            latest_stack: None.into(),
+            latest_stack: 0.into(),
             filled: 0.into(),
             last_build: None.into(),
             callbacks_run: 0.into(),

@@ -8,7 +8,11 @@ use crate::sys::clock;
 /// The struct of a thread that has come in from the program; `None` if the process is not being traced.
 #[inline(always)]
 pub fn thread() -> Option<&'static Thread> {
-    Thread::current().or_else(first_call)
+    // Unlike with `or_else`, the compiler sees here that this branch is the cold one.
+    match Thread::current() {
+        None => first_call(),
+        thread => thread,
+    }
 }
 
 /// The calling thread, unless its calls are only to be forwarded for now.

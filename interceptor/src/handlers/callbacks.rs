@@ -54,7 +54,7 @@ macro_rules! own_wrapper {
         $functions
             .iter()
             .position(|slot| std::ptr::fn_addr_eq(*slot.get_or_init(|| $function), $function))
-            .map(|slot| [$($wrapper::<$slot>),*][slot])
+            .map(|slot| (&const { [$($wrapper::<$slot>),*] })[slot])
     };
 }
 

@@ -16,6 +16,7 @@ use crate::state::pending::Command;
 use crate::state::profiling::Wish;
 use crate::state::queues::Queue;
 use crate::state::sampler::{Class, Turn};
+use crate::sys::hint::is_seldom;
 
 /// An enqueue whose last arguments are a wait list and an event. `work` runs if the driver accepts it,
 /// and under `--sample` also before.
@@ -27,15 +28,19 @@ pub fn enqueue<'a, R>(
     (queue, category, wait_list): (Handle, Category, Array<Handle>),
     work: impl Fn(&Call) -> Work<'a>,
 ) -> R {
-    let (known, shared) = (call.thread.queue(queue), !wanted.is_null());
-    let captured = call.thread.session.needs.contains(Needs::of(category))
-        && !known.is_some_and(|queue| queue.only_records.load(Relaxed));
+    let known = call.thread.queue(queue);
     let mut sampled = None;
-    if let Some(known) = known.filter(|_| captured && call.thread.counts.is_some()) {
+    if let Some(known) = known
+        && call.thread.counts.is_some()
+        && is_captured(call, Some(known), category)
+    {
         sampled = sampling::choose(call, known, wait_list, &work);
         if let Some((class, Turn::Untimed)) = sampled {
-            let _kept_off = known.prepare_profiling(&call.thread.writer, call.table, Wish::untimed(shared));
+            let wish = Wish::untimed(!wanted.is_null());
+            let kept_off = known.prepare_profiling(&call.thread.writer, call.table, wish);
             let result = forward(call, wanted);
+            // Dropping it is an atomic step, which after the counting would wait for those stores.
+            drop(kept_off);
             match call.error {
                 // SAFETY: the driver has just written there.
                 CL_SUCCESS => sampling::count(call, known, class, unsafe { wanted.as_ref() }.copied(), work),
@@ -45,6 +50,7 @@ pub fn enqueue<'a, R>(
         }
         sampling::before_timed(call.thread, known, sampled.map(|(_, turn)| turn));
     }
+    let (shared, captured) = (!wanted.is_null(), is_captured(call, known, category));
     let wish = if captured { Wish::On } else { Wish::Either };
     let _kept_off = known.and_then(|known| known.prepare_profiling(&call.thread.writer, call.table, wish));
     let adds_event = captured && !shared && !known.is_some_and(|queue| queue.refuses_events.load(Relaxed));
@@ -77,6 +83,13 @@ pub fn enqueue<'a, R>(
         unsafe { wanted.write(event) };
     }
     result
+}
+
+/// Whether a command belongs in the trace.
+#[inline(always)]
+fn is_captured(call: &Call, queue: Option<&Queue>, category: Category) -> bool {
+    call.thread.session.needs.contains(Needs::of(category))
+        && !is_seldom(queue.is_some_and(|queue| queue.only_records.load(Relaxed)))
 }
 
 /// `clEnqueueNativeKernel`.

@@ -57,6 +57,22 @@ pub fn created(
     )
 }
 
+/// `clCreateKernel`. `name` runs if the driver accepts it. OpenCV and CLBlast make a kernel for every launch, so this
+/// asks the driver nothing.
+pub fn create_kernel<'a>(
+    call: &mut Call,
+    forward: impl Forward<(), Handle>,
+    program: Handle,
+    name: impl FnOnce() -> &'a [u8],
+) -> Handle {
+    let kernel = forward(call, ());
+    if call.error == CL_SUCCESS {
+        call.thread.untraced(|| add_kernel(call, kernel, program, name()));
+    }
+    call.record();
+    kernel
+}
+
 /// The record of a call that succeeded.
 pub struct Details<'a> {
     call: &'a Call,
@@ -141,28 +157,13 @@ impl Details<'_> {
         self.catalog().set_program(program, Program { source, built: source });
     }
 
-    /// OpenCV and CLBlast make a kernel for every launch, so this asks the driver nothing. Under `--sample`, the
-    /// recording learns only of the kernels that it has a launch of.
-    pub fn kernel(&mut self, handle: Handle, program: Handle, name: &[u8]) {
-        let thread = self.call.thread;
-        let built = self.catalog().built(&thread.program_cache, program);
-        let is_put_off = thread.counts.is_some() && !needs::logs(thread.session.needs);
-        if thread.counts.is_some() {
-            let kernel = Kernel::new(name, built, (!is_put_off).then_some(self.call.end));
-            thread.session.state.sampler.add_kernel(&thread.sampler, handle, kernel);
-        }
-        if !is_put_off {
-            record_kernel(self.call, handle, name, built);
-        }
-    }
-
     /// The call makes kernels that its arguments do not name.
     pub fn kernels(&mut self, kernels: &[Handle]) {
         let driver = self.call.driver();
         for &kernel in kernels {
             let name = driver.text(DispatchTable::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
             let program = driver.get(DispatchTable::clGetKernelInfo, kernel, CL_KERNEL_PROGRAM);
-            self.kernel(kernel, program.unwrap_or_default(), name.as_bytes());
+            add_kernel(self.call, kernel, program.unwrap_or_default(), name.as_bytes());
         }
     }
 
@@ -197,6 +198,21 @@ impl Details<'_> {
         thread.writer.fact(record::KERNEL, |body| {
             body.number(field::KERNEL, buffer as u64).text(key::KERNELS, &kernels)
         });
+    }
+}
+
+/// Notes a kernel that the call has made. Under `--sample`, the recording learns only of those that it has a launch of.
+#[inline(always)]
+fn add_kernel(call: &Call, handle: Handle, program: Handle, name: &[u8]) {
+    let (thread, state) = (call.thread, &call.thread.session.state);
+    let built = state.catalog.built(&thread.program_cache, program);
+    let is_put_off = thread.counts.is_some() && !needs::logs(thread.session.needs);
+    if thread.counts.is_some() {
+        let kernel = Kernel::new(name, built, (!is_put_off).then_some(call.end));
+        state.sampler.add_kernel(&thread.sampler, handle, kernel);
+    }
+    if !is_put_off {
+        record_kernel(call, handle, name, built);
     }
 }
 

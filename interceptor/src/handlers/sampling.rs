@@ -15,6 +15,7 @@ use crate::state::pending::Effort;
 use crate::state::queues::Queue;
 use crate::state::sampler::{Class, Traits, Turn, Untimed};
 use crate::sys::clock;
+use crate::sys::hint::is_seldom;
 
 /// The work of these is known only by asking about their arguments, which the driver has yet to accept.
 const ALWAYS_TIMED: [Function; 3] = [
@@ -37,7 +38,7 @@ pub fn choose<'a>(
     let decide = || {
         let work = ALWAYS_TIMED.iter().all(|function| function.op() != call.op).then(|| work(call))?;
         // More dimensions are an error, for which the driver reads no sizes. Frees must each be recorded.
-        if work.global.len() > 3 || work.local.len() > 3 || !work.frees.is_empty() {
+        if is_seldom(work.global.len() > 3 || work.local.len() > 3 || !work.frees.is_empty()) {
             return None;
         }
         let Work { kernel, global, local, direction, .. } = work;
@@ -54,14 +55,16 @@ pub fn choose<'a>(
         let traits = Traits { device, op: call.op, global, local, bytes, direction, stack, ranges };
         match sampler.choose(&thread.sampler, kernel, traits)? {
             (class, Turn::Untimed)
-                if wait_list.get().iter().any(|&it| sampler.user_events.may_contain(it)) =>
+                if is_seldom(!wait_list.is_null())
+                    && sampler.user_events.may_contain_any(wait_list.get()) =>
             {
                 Some((class, Turn::Rare))
             }
             choice => Some(choice),
         }
     };
-    thread.untraced(decide)?
+    // After a panic the command is timed, and the capture stops there.
+    thread.writer.untraced(decide).flatten()
 }
 
 /// Prepares for a command that is timed, in this turn if it has one.

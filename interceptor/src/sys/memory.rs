@@ -41,8 +41,9 @@ pub fn peek_into(address: u64, buffer: &mut [u8]) -> bool {
 pub fn prefetch<T>(value: &T) {
     const CACHE_LINE: usize = 64;
     let start = std::ptr::from_ref(value).cast::<u8>();
-    for offset in (0..size_of::<T>()).step_by(CACHE_LINE).chain([size_of::<T>() - 1]) {
-        let address = start.wrapping_add(offset);
+    // The compiler unrolls a plain range. The last step is for a value that starts in the middle of a line.
+    for line in 0..size_of::<T>().div_ceil(CACHE_LINE) + 1 {
+        let address = start.wrapping_add((line * CACHE_LINE).min(size_of::<T>() - 1));
         // SAFETY: this is only a hint.
         unsafe {
             #[cfg(target_arch = "x86_64")]

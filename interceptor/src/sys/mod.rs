@@ -5,6 +5,7 @@ pub mod descriptor;
 pub mod elf;
 pub mod exit;
 pub mod file;
+pub mod hint;
 pub mod libraries;
 pub mod memory;
 pub mod ring;

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::results::Results;
+use crate::sys::hint::is_seldom;
 
 /// From this duration on, timing a command costs little beside running it.
 pub const LONG_NS: u64 = 100_000;
@@ -68,11 +69,12 @@ impl Class {
     #[inline]
     pub(super) fn is_on_probation(&self, distance: u64) -> bool {
         let first_commands = self.first_commands.load(Relaxed);
-        if first_commands > 0 {
+        if is_seldom(first_commands > 0) {
             let weight = if distance > FAR_APART { 2 } else { 1 };
             self.first_commands.store(first_commands.saturating_sub(weight), Relaxed);
+            return true;
         }
-        first_commands > 0 || self.probation.load(Relaxed) > 0
+        self.probation.load(Relaxed) > 0
     }
 
     /// Takes the timestamps of one of its commands. Nothing can be estimated from unusable ones, so those keep

@@ -1,6 +1,8 @@
 //! Finds the class of a command.
 
 use std::cell::Cell;
+use std::collections::hash_map::Entry;
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -19,6 +21,7 @@ const MOST_CLASSES: usize = 4096;
 const FIRST_COMMANDS: u32 = 32;
 const FEWER_FIRST_COMMANDS: u32 = 12;
 const FEW_CLASSES: usize = 4;
+const CLASSES_IN_A_PAGE: usize = 4096 / size_of::<Class>();
 
 /// What tells the class of a command, beside its kernel.
 #[derive(Clone, Copy)]
@@ -29,8 +32,8 @@ pub struct Traits<'a> {
     pub local: &'a [usize],
     pub bytes: Option<usize>,
     pub direction: &'static str,
-    /// The number of its call stack, if those are captured.
-    pub stack: Option<u64>,
+    /// One more than the number of its call stack, or 0 without one.
+    pub stack: u64,
     /// A hash of the names of the ranges that its thread has open.
     pub ranges: u64,
 }
@@ -46,7 +49,7 @@ impl Traits<'_> {
             self.device,
             self.op.into(),
             self.direction.as_ptr().addr() as u64,
-            self.stack.map_or(0, |stack| stack.wrapping_add(1)),
+            self.stack,
             self.ranges,
             self.bytes.unwrap_or(0) as u64,
             self.global.len() as u64,
@@ -107,10 +110,17 @@ impl ClassCache {
 #[derive(Default)]
 pub struct Classes {
     count: AtomicU64,
-    /// By a hash of their traits.
-    known: Mutex<HashMap<u64, &'static Class>>,
+    known: Mutex<Known>,
     /// Every class shares it.
     pub results: Arc<Results>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// By a hash of their traits.
+    classes: HashMap<u64, &'static Class>,
+    /// Places for the next ones. Scattered over the heap, each would take a page of its own to reach.
+    room: &'static mut [MaybeUninit<Class>],
 }
 
 impl Classes {
@@ -121,7 +131,7 @@ impl Classes {
 
     /// The class of a command whose kernel has this hash, or 0 for none.
     pub fn find_or_add(&self, traits: Traits<'_>, kernel: u64) -> Option<&'static Class> {
-        let classes = &mut *lock(&self.known);
+        let Known { classes, room } = &mut *lock(&self.known);
         let mut key = traits.hash(kernel);
         if let Some(class) = classes.get(&key) {
             return Some(class);
@@ -134,15 +144,13 @@ impl Classes {
         if number >= MOST_CLASSES {
             return classes.get(&key).copied();
         }
-        Some(classes.entry(key).or_insert_with(|| {
-            let first_commands = if number < FEW_CLASSES { FIRST_COMMANDS } else { FEWER_FIRST_COMMANDS };
-            self.count.fetch_add(1, Relaxed);
-            Box::leak(Box::new(Class::new(
-                number as u64,
-                has_mixed_sizes,
-                first_commands,
-                self.results.clone(),
-            )))
-        }))
+        let Entry::Vacant(entry) = classes.entry(key) else { return classes.get(&key).copied() };
+        if room.is_empty() {
+            *room = Box::leak(Box::new_uninit_slice(CLASSES_IN_A_PAGE));
+        }
+        let first_commands = if number < FEW_CLASSES { FIRST_COMMANDS } else { FEWER_FIRST_COMMANDS };
+        let class = Class::new(number as u64, has_mixed_sizes, first_commands, self.results.clone());
+        self.count.fetch_add(1, Relaxed);
+        Some(entry.insert(room.split_off_first_mut()?.write(class)))
     }
 }

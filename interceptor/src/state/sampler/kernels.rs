@@ -24,7 +24,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    #[inline]
+    #[inline(always)]
     pub fn new(name: &[u8], program: u64, recorded_at: Option<u64>) -> Self {
         let hash = FixedState::default().hash_one((name, program));
         Self { hash, name: SmallVec::from_slice(name), program, recorded_at }
@@ -72,7 +72,7 @@ pub struct Kernels {
 
 impl Kernels {
     /// Notes that the handle now stands for this kernel, which the thread of `new` has made.
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, new: &NewKernels, handle: Handle, kernel: Kernel) {
         let stamp = Stamp { handle: handle.addr(), made: slot(&self.made, handle).fetch_add(1, Relaxed) + 1 };
         new.newest.set((stamp, kernel.hash));

@@ -84,7 +84,7 @@ impl Default for Sampler {
 
 impl Sampler {
     /// Notes that the handle now stands for this kernel, which the thread has made.
-    #[inline]
+    #[inline(always)]
     pub fn add_kernel(&self, thread: &ThreadSampler, handle: Handle, kernel: Kernel) {
         self.kernels.add(&thread.kernels, handle, kernel);
     }

@@ -9,6 +9,7 @@ use foldhash::fast::FixedState;
 use super::class::Class;
 use super::classes::Classes;
 use crate::sys::clock;
+use crate::sys::hint::{is_seldom, seldom};
 use crate::sys::sync::lock;
 
 /// A class is rare after this many rounds of the collector without a command, which is 40 to 60 ms.
@@ -92,15 +93,17 @@ impl Schedule {
     pub fn turn(&self, class: &Class, classes: &Classes) -> Turn {
         let (commands, rounds) = (self.commands() + 1, self.rounds.load(Relaxed));
         let distance = commands.saturating_sub(class.last_command.load(Relaxed));
-        let is_rare = rounds >= class.last_round.load(Relaxed) + RARE_ROUNDS
-            || distance > RARE_COMMANDS + RARE_COMMANDS_PER_CLASS * classes.count();
+        let last_round = class.last_round.load(Relaxed);
         self.commands.store(commands, Relaxed);
         class.last_command.store(commands, Relaxed);
         class.last_round.store(rounds, Relaxed);
-        if class.is_on_probation(distance) {
+        if is_seldom(class.is_on_probation(distance)) {
             return Turn::Probation;
         }
-        if is_rare {
+        if rounds >= last_round + RARE_ROUNDS
+            || distance > RARE_COMMANDS + RARE_COMMANDS_PER_CLASS * classes.count()
+        {
+            seldom();
             return Turn::Rare;
         }
         match self.gap_left.load(Relaxed).checked_sub(1) {

@@ -26,9 +26,9 @@ impl UserEvents {
         _ = slot(&self.0, event).fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
     }
 
-    #[inline]
-    pub fn may_contain(&self, event: Handle) -> bool {
-        slot(&self.0, event).load(Relaxed) > 0
+    #[inline(never)]
+    pub fn may_contain_any(&self, events: &[Handle]) -> bool {
+        events.iter().any(|&event| slot(&self.0, event).load(Relaxed) > 0)
     }
 }
 
@@ -37,8 +37,8 @@ fn no_event_is_forgotten_among_many() {
     let (pending, events) = (UserEvents::default(), (1..=2 * SLOTS).map(|n| (64 * n) as Handle));
     events.clone().for_each(|event| pending.add(event));
     for event in events.clone() {
-        assert!(pending.may_contain(event));
+        assert!(pending.may_contain_any(&[event]));
         pending.remove(event);
     }
-    assert!(!events.into_iter().any(|event| pending.may_contain(event)));
+    assert!(!events.into_iter().any(|event| pending.may_contain_any(&[event])));
 }
