@@ -1,14 +1,16 @@
 /* The benchmark's workloads. FIRST is the number of operations per thread, SECOND the number of threads.
  * Each prints JSON: the nanoseconds per operation and thread, and the process's peak memory.
- * With $TURNS set, the work is done again for each line of input. */
+ * With $TURNS set, the work is done again for each line of input. That names the processor for a single thread. */
 #include "common.h"
 
 #include <CL/cl_icd.h>
+#include <sched.h>
 
 enum { BATCH = 500 };
 
 static pthread_barrier_t gate;
 static _Atomic long busy_ns;
+static int processor = -1;
 
 static void report(double ns) {
     char line[256];
@@ -27,7 +29,6 @@ static void shift_heap(void) {
 }
 
 static void measure(void *(*work)(void *)) {
-    char line[32];
     shift_heap();
     setup();
     pthread_barrier_init(&gate, NULL, second);
@@ -36,10 +37,16 @@ static void measure(void *(*work)(void *)) {
         in_threads(second, work);
         report((double)busy_ns / second / first);
         fflush(stdout);
-    } while (getenv("TURNS") && fgets(line, sizeof line, stdin));
+    } while (getenv("TURNS") && scanf("%d", &processor) == 1);
 }
 
 static double start_together(void) {
+    if (second == 1 && processor >= 0) {
+        cpu_set_t only;
+        CPU_ZERO(&only);
+        CPU_SET(processor, &only);
+        OK(sched_setaffinity(0, sizeof only, &only));
+    }
     pthread_barrier_wait(&gate);
     return now_ns();
 }
