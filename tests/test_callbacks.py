@@ -1,6 +1,7 @@
 """Callbacks of every kind may call OpenCL and release objects, whoever sets them off."""
 
 import json
+import re
 
 import pytest
 
@@ -43,11 +44,18 @@ def test_a_failed_link_on_a_real_runtime_keeps_its_log(clscope):
     assert "symbol absent" in record(clscope, runtimes.pocl(), "failed_link", callbacks=0).stderr
 
 
-def test_a_late_callback_is_not_taken_for_that_of_the_open_build(clscope):
-    assert "stopped at an #error" in record(clscope, runtimes.mock(), "late_callback", callbacks=0).stderr
+@pytest.mark.parametrize("kind", [1, 2], ids=["build", "link"])
+def test_a_late_callback_is_not_taken_for_that_of_the_open_call(clscope, kind):
+    assert "stopped at an #error" in record(clscope, runtimes.mock(), "late_callback", kind, callbacks=0).stderr
 
 
-def test_callbacks_that_are_given_again_take_no_more_memory(clscope):
+@pytest.mark.parametrize("failing", [1, 2])
+def test_links_at_once_with_one_callback_each_keep_their_log(clscope, failing):
+    recorded = record(clscope, runtimes.mock(), "paired_links", failing, callbacks=0, flags=["--plugin", "error-log"])
+    assert len(re.findall(r"\n  build log for .*:\n    stopped at an #error", recorded.stderr)) == failing
+
+
+def test_callbacks_with_ever_new_data_take_no_more_memory(clscope):
     command, env = [program("callbacks"), "repeated", 20_000], runtimes.mock()
     traced, untraced = clscope.record(command, env=env), clscope.untraced(command, env=env)
     assert float(traced.stdout) - float(untraced.stdout) < 16
@@ -74,6 +82,10 @@ def test_launches_from_callbacks_that_our_queries_set_off(clscope, driver):
 @drivers
 def test_more_functions_than_have_a_wrapper_of_their_own(clscope, driver):
     record(clscope, driver(), "many_functions", callbacks=40)
+
+
+def test_more_functions_for_builds_and_contexts_than_have_a_wrapper_of_their_own(clscope):
+    record(clscope, runtimes.mock(), "many_lasting_functions", callbacks=40)
 
 
 @drivers

@@ -1,5 +1,5 @@
-/* Programs and kernels. A build calls its callback before it returns, or with the option -late during the next build.
- */
+/* Programs and kernels. A build or link calls its callback before it returns, or with the option -late during the next
+ * one. With the option -pair, a link waits for a second one, and a thread of the driver calls both callbacks. */
 #include "mock.h"
 
 static cl_program new_program(cl_context context, bool broken, cl_int *error) {
@@ -18,26 +18,49 @@ static cl_program create_program_from_il(cl_context context, const void *il, siz
     return new_program(context, false, error);
 }
 
+typedef struct {
+    void (*notify)(cl_program, void *);
+    cl_program program;
+    void *data;
+} Notice;
+
+static void *give(void *pointer) {
+    const Notice *notice = pointer;
+    if (notice->notify) notice->notify(notice->program, notice->data);
+    return NULL;
+}
+
+static void give_in_pair(Notice notice) {
+    static _Atomic int begun, given;
+    pthread_t thread;
+    for (begun++; begun % 2;) sched_yield();
+    pthread_create(&thread, NULL, give, &notice);
+    pthread_join(thread, NULL);
+    for (given++; given % 2;) sched_yield();
+}
+
+static void call_back(Notice notice, const char *options) {
+    static Notice late;
+    if (options && !strcmp(options, "-pair")) return give_in_pair(notice);
+    give(&late);
+    late = (Notice){0};
+    if (options && !strcmp(options, "-late")) late = notice;
+    else give(&notice);
+}
+
 static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
                             void (*notify)(cl_program, void *), void *data) {
     cl_int result = program->broken ? CL_BUILD_PROGRAM_FAILURE : CL_SUCCESS;
-    static struct Late {
-        void (*notify)(cl_program, void *);
-        cl_program program;
-        void *data;
-    } late;
-    if (late.notify) late.notify(late.program, late.data);
-    late = (struct Late){0};
-    if (options && !strcmp(options, "-late")) late = (struct Late){notify, program, data};
-    else if (notify) notify(program, data);
+    call_back((Notice){notify, program, data}, options);
     return result;
 }
 
 static cl_program link_program(cl_context context, cl_uint count, const cl_device_id *devices, const char *options,
                                cl_uint input_count, const cl_program *inputs, void (*notify)(cl_program, void *),
                                void *data, cl_int *error) {
-    cl_program program = new_program(context, false, error);
-    if (notify) notify(program, data);
+    cl_program program = new_program(context, inputs[0]->broken, error);
+    if (program->broken && error) *error = CL_LINK_PROGRAM_FAILURE;
+    call_back((Notice){notify, program, data}, options);
     return program;
 }
 

@@ -82,14 +82,36 @@ static void builds(void) {
 
 static void ignore_build(__attribute__((unused)) cl_program built, __attribute__((unused)) void *data) {}
 
-/* A build's callback comes during the next build with that callback, when its program has been released. */
+static cl_program broken_program(void) {
+    const char *source = "#error";
+    return MAKE(clCreateProgramWithSource, context, 1, &source, NULL);
+}
+
+static cl_int link_one(cl_program part, const char *options) {
+    cl_int error;
+    clLinkProgram(context, 0, NULL, options, 1, &part, ignore_build, NULL, &error);
+    return error;
+}
+
+/* A callback comes after its program's release, during the next build (FIRST = 1) or link (2) with that callback. */
 static void late_callback(void) {
     setup();
-    const char *source = "#error";
-    cl_program broken = MAKE(clCreateProgramWithSource, context, 1, &source, NULL);
+    cl_program broken = broken_program();
     OK(clBuildProgram(program, 0, NULL, "-late", ignore_build, NULL));
     OK(clReleaseProgram(program));
-    printf("built %d\n", clBuildProgram(broken, 0, NULL, "", ignore_build, NULL));
+    printf("built %d\n", first == 1 ? clBuildProgram(broken, 0, NULL, "", ignore_build, NULL) : link_one(broken, ""));
+}
+
+static void *link_in_pair(void *index) {
+    int error = link_one((long)index < first ? broken_program() : program, "-pair");
+    if (error) printf("linked %d\n", error);
+    return NULL;
+}
+
+/* Two links at once with the same callback, of which FIRST fail. */
+static void paired_links(void) {
+    setup();
+    in_threads(2, link_in_pair);
 }
 
 /* A link that fails, with a callback. */
@@ -98,18 +120,16 @@ static void failed_link(void) {
     const char *source = "void absent(void); kernel void caller() { absent(); }";
     cl_program part = MAKE(clCreateProgramWithSource, context, 1, &source, NULL);
     OK(clCompileProgram(part, 0, NULL, "", 0, NULL, NULL, NULL, NULL));
-    cl_int error;
-    clLinkProgram(context, 0, NULL, "", 1, &part, ignore_build, NULL, &error);
-    printf("linked %d\n", error);
+    printf("linked %d\n", link_one(part, ""));
 }
 
-/* Prints the bytes by which the heap grows for each of FIRST builds and contexts with the same callbacks. */
+/* Prints the bytes by which the heap grows for each of FIRST builds and contexts, each with its own user_data. */
 static void repeated(void) {
     setup();
     size_t before = mallinfo2().uordblks;
     for (long i = 0; i < first; i++) {
-        OK(clBuildProgram(program, 0, NULL, "", ignore_build, NULL));
-        OK(clReleaseContext(MAKE(clCreateContext, NULL, 1, &device, on_error, "data")));
+        OK(clBuildProgram(program, 0, NULL, "", ignore_build, (void *)i));
+        OK(clReleaseContext(MAKE(clCreateContext, NULL, 1, &device, on_error, (void *)i)));
     }
     printf("%f\n", ((double)mallinfo2().uordblks - before) / first);
 }
@@ -189,8 +209,27 @@ static void flooding(void) {
     static void add_##n(cl_event event, cl_int status, void *sum) {                                                    \
         *(_Atomic long *)sum += event && status == CL_COMPLETE ? (n) : -1;                                             \
         ran();                                                                                                         \
+    }                                                                                                                  \
+    static void built_##n(cl_program built, void *text) { printf("%d %d %s\n", n, built == program, (char *)text); }   \
+    static void erred_##n(const char *message, const void *info, size_t size, void *text) {                            \
+        printf("%d ", n);                                                                                              \
+        on_error(message, info, size, text);                                                                           \
     }
 TWENTY(DEFINE)
+
+static void build_and_err(void (*built)(cl_program, void *), void (*erred)(const char *, const void *, size_t, void *),
+                          char *text) {
+    OK(clBuildProgram(program, 0, NULL, "", built, text));
+    clCreateBuffer(MAKE(clCreateContext, NULL, 1, &device, erred, text), CL_MEM_READ_WRITE, 0, NULL, NULL);
+}
+
+static void many_lasting_functions(void) {
+    setup();
+#define BUILD_AND_ERR(n) build_and_err(built_##n, erred_##n, "text " #n);
+    for (int i = 0; i < 2; i++) {
+        TWENTY(BUILD_AND_ERR)
+    }
+}
 
 static void call_back(void (*function)(cl_event, cl_int, void *), void *data) {
     cl_event event = MAKE(clCreateUserEvent, context);
@@ -213,5 +252,6 @@ static void many_functions(void) {
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived), MODE(flooding),
-                    MODE(many_functions), MODE(late_callback), MODE(failed_link), MODE(repeated));
+                    MODE(many_functions), MODE(late_callback), MODE(failed_link), MODE(repeated),
+                    MODE(many_lasting_functions), MODE(paired_links));
 }

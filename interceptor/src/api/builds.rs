@@ -5,6 +5,7 @@ use super::driver::Driver;
 use super::types::*;
 
 /// A program's build for one of its devices.
+#[derive(Clone)]
 pub struct Target {
     /// The device's name.
     pub name: String,

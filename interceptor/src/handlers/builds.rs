@@ -3,21 +3,20 @@
 //! A build's callback may release the program, on any thread, before the call returns. So with a callback we
 //! ask about the program just before that runs, and never afterwards.
 
-use std::sync::Mutex;
+use std::sync::OnceLock;
 
 use clscope_core::recording::format::{field::Body, record};
 use clscope_core::{Needs, key};
 
-use super::callbacks::{Callback, keep};
+use super::callbacks::{Callback, SLOTS, own_wrapper, unwrap_kept, wrap_for_good};
+use crate::api::Array;
 use crate::api::arguments::text;
 use crate::api::builds::{Target, compiler_ran, targets};
 use crate::api::types::*;
-use crate::api::{Array, Driver};
 use crate::capture::needs::PROGRAMS;
-use crate::capture::{Call, Forward, Thread};
+use crate::capture::{Call, Forward, Session, Thread};
 use crate::state::catalog::{Program, hash};
 use crate::sys::clock;
-use crate::sys::sync::lock;
 
 /// How many characters of a failed build's log go on its call. The first errors are the ones that matter.
 const LOG_LIMIT: usize = 1 << 18;
@@ -33,7 +32,7 @@ pub unsafe fn build(
     program: Handle,
     options: *const c_char,
 ) -> cl_int {
-    let (result, outcome) = forward_build(call, callback, forward);
+    let (result, outcome) = forward_build(call, callback, forward, program, |_| program);
     let source = || call.thread.session.state.catalog.source_of(program);
     // SAFETY: see above.
     unsafe { record_build(call, program, options, source, outcome) };
@@ -51,7 +50,7 @@ pub unsafe fn link(
     inputs: Array<Handle>,
     options: *const c_char,
 ) -> Handle {
-    let (program, outcome) = forward_build(call, callback, forward);
+    let (program, outcome) = forward_build(call, callback, forward, std::ptr::null_mut(), |made| made);
     let source = || call.thread.session.state.catalog.source_of_link(inputs.get());
     // SAFETY: see above.
     unsafe { record_build(call, program, options, source, outcome) };
@@ -66,74 +65,52 @@ enum Outcome {
     FromCallback(Option<Vec<Target>>),
 }
 
-/// A build with a callback. A driver may call that more than once, so this is never freed. Once both the call and
-/// the callback are over, it serves the next build with the same callback.
-struct Build {
-    function: ObjectFunction,
-    data: usize,
-    driver: Driver,
-    progress: Mutex<Progress>,
-}
-
-struct Progress {
-    is_in_call: bool,
-    awaits_callback: bool,
-    /// What the wrapper has found out during the call.
-    targets: Option<Vec<Target>>,
-}
-
-impl Progress {
-    const BEGUN: Self = Self { is_in_call: true, awaits_callback: true, targets: None };
-}
-
-impl Build {
-    fn begin(call: &Call, function: ObjectFunction, data: *mut c_void) -> &'static Self {
-        let builds =
-            &mut *lock(keep(call, (function as usize, data), Mutex::<Vec<&'static Self>>::default()));
-        for build in builds.iter() {
-            let progress = &mut *lock(&build.progress);
-            if !progress.is_in_call && !progress.awaits_callback {
-                *progress = Progress::BEGUN;
-                return build;
-            }
-        }
-        let build =
-            Self { function, data: data as usize, driver: call.driver(), progress: Progress::BEGUN.into() };
-        let build = &*Box::leak(Box::new(build));
-        builds.push(build);
-        build
-    }
-}
-
-fn forward_build<R>(
+/// Forwards a build of `program`, which is null for a link. `made` gives the program from the call's result.
+fn forward_build<R: Copy>(
     call: &mut Call,
     (function, data): Callback<OnObject>,
     forward: impl Forward<Callback<OnObject>, R>,
+    program: Handle,
+    made: impl FnOnce(R) -> Handle,
 ) -> (R, Outcome) {
     let Some(function) = function else { return (forward(call, (None, data)), Outcome::Ask) };
-    let build = Build::begin(call, function, data);
-    let result = forward(call, (Some(built), std::ptr::from_ref(build).cast_mut().cast()));
-    let progress = &mut *lock(&build.progress);
-    progress.is_in_call = false;
-    // A call that has failed leaves no build running.
-    progress.awaits_callback &= call.error == CL_SUCCESS;
-    (result, Outcome::FromCallback(progress.targets.take()))
+    let callbacks = &call.thread.session.state.callbacks;
+    callbacks.open_build([function as usize, data as usize], program, call.driver());
+    let wrapped = wrap(call, (function, data));
+    let result = forward(call, wrapped);
+    (result, Outcome::FromCallback(callbacks.close_build(made(result), call.error == CL_SUCCESS)))
 }
 
-unsafe extern "C" fn built(program: Handle, build: *mut c_void) {
-    // SAFETY: this is the `user_data` that `forward_build` gave.
-    let build = unsafe { &*build.cast::<Build>() };
-    if !program.is_null()
-        && lock(&build.progress).is_in_call
-        && let Some(thread) = Thread::get()
-    {
-        let with_binaries = thread.session.needs.contains(Needs::BINARIES);
-        let found = thread.untraced(|| targets(build.driver, program, with_binaries));
-        lock(&build.progress).targets = found;
+/// What the driver gets in the place of a build's callback. It may call that more than once.
+fn wrap(call: &Call, (function, data): Callback<ObjectFunction>) -> Callback<OnObject> {
+    static FUNCTIONS: [OnceLock<ObjectFunction>; SLOTS] = [const { OnceLock::new() }; SLOTS];
+
+    unsafe extern "C" fn wrapper<const SLOT: usize>(program: Handle, data: *mut c_void) {
+        if let Some(&function) = FUNCTIONS[SLOT].get() {
+            // SAFETY: this is the call that the program asked for.
+            unsafe { run_build_callback((function, data), program) };
+        }
     }
-    lock(&build.progress).awaits_callback = false;
-    // SAFETY: this is the call that the program asked for.
-    Thread::run_callback(|| unsafe { (build.function)(program, build.data as *mut c_void) });
+    unsafe extern "C" fn shared_wrapper(program: Handle, kept: *mut c_void) {
+        // SAFETY: this is the wrapper of such a function, and makes the call that the program asked for.
+        unsafe { run_build_callback(unwrap_kept(kept), program) };
+    }
+    match own_wrapper!(function, FUNCTIONS, wrapper) {
+        Some(wrapper) => (Some(wrapper), data),
+        None => wrap_for_good::<ObjectFunction>(call, [function as usize, data as usize], shared_wrapper),
+    }
+}
+
+/// # Safety
+/// The driver is calling back, and the program has given this callback for the build.
+unsafe fn run_build_callback((function, data): Callback<ObjectFunction>, program: Handle) {
+    if let Some(session) = Session::running().filter(|_| !program.is_null()) {
+        let with_binaries = session.needs.contains(Needs::BINARIES);
+        let ask = |driver| Thread::get()?.untraced(|| targets(driver, program, with_binaries));
+        session.state.callbacks.answer_build([function as usize, data as usize], program, ask);
+    }
+    // SAFETY: see above.
+    Thread::run_callback(|| unsafe { function(program, data) });
 }
 
 /// # Safety

@@ -3,7 +3,6 @@
 //! A driver may run a callback inside any call, also one of our own. Only such a wrapper can tell the
 //! callback's calls, which are the program's, from the driver's.
 
-use std::any::Any;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,6 +11,7 @@ use clscope_core::recording::format::{field, record};
 use crate::api::types::*;
 use crate::capture::routes::{self, Phase};
 use crate::capture::{Call, Forward, Thread};
+use crate::state::callbacks::Identity;
 
 /// A function, which may be missing, and the `user_data` that it is to be given.
 pub type Callback<F> = (F, *mut c_void);
@@ -43,7 +43,7 @@ unsafe fn unwrap_once<F>(boxed: *mut c_void) -> Callback<F> {
 }
 
 /// How many functions of a kind can have a wrapper of their own, which needs no `user_data` to find its function.
-const SLOTS: usize = 16;
+pub const SLOTS: usize = 16;
 
 /// Gives `$function` a slot among `$functions`, if it has none yet and one is free, and is `$wrapper::<SLOT>`.
 macro_rules! own_wrapper {
@@ -57,6 +57,7 @@ macro_rules! own_wrapper {
             .map(|slot| (&const { [$($wrapper::<$slot>),*] })[slot])
     };
 }
+pub(super) use own_wrapper;
 
 /// `clSetEventCallback`, by which a program can learn that a command is complete without any call.
 ///
@@ -147,9 +148,24 @@ pub fn with_free_function(
     wrap_once(call, callback, wrapper, forward)
 }
 
-/// Keeps what the wrapper of a callback needs, if that may be called any number of times.
-pub fn keep<T: Any + Send + Sync>(call: &Call, (function, data): Callback<usize>, needed: T) -> &'static T {
-    call.thread.session.state.callbacks.keep([function, data.addr(), call.table.index()], needed)
+/// Gives the driver `wrapper` in the place of a callback that it may call any number of times, and whose function has
+/// no slot. Its `user_data` is the callback's [`Identity`].
+pub fn wrap_for_good<F>(call: &Call, callback: Identity, wrapper: F) -> Callback<Option<F>> {
+    let kept = call.thread.session.state.callbacks.keep(callback);
+    (Some(wrapper), std::ptr::from_ref(kept).cast_mut().cast())
+}
+
+/// The program's callback, in a wrapper that came from [`wrap_for_good`].
+///
+/// # Safety
+/// `kept` is the wrapper's `user_data`, and `F` the type of an unwrapped function of its kind.
+pub unsafe fn unwrap_kept<F: Copy>(kept: *mut c_void) -> Callback<F> {
+    const { assert!(size_of::<F>() == size_of::<*const ()>()) };
+    // SAFETY: see above. The first word is the function's address.
+    unsafe {
+        let [function, data] = *kept.cast::<Identity>();
+        (std::mem::transmute_copy(&(function as *const ())), data as *mut c_void)
+    }
 }
 
 /// Creates a context, whose callback hears of every error in it.
@@ -158,23 +174,36 @@ pub fn create_context(
     (function, data): Callback<OnError>,
     forward: impl Forward<Callback<OnError>, Handle>,
 ) -> Handle {
-    unsafe extern "C" fn wrapper(
+    static FUNCTIONS: [OnceLock<ErrorFunction>; SLOTS] = [const { OnceLock::new() }; SLOTS];
+
+    unsafe extern "C" fn wrapper<const SLOT: usize>(
+        message: *const c_char,
+        info: *const c_void,
+        size: usize,
+        data: *mut c_void,
+    ) {
+        if let Some(function) = FUNCTIONS[SLOT].get() {
+            // SAFETY: this is the call that the program asked for.
+            Thread::run_callback(|| unsafe { function(message, info, size, data) });
+        }
+    }
+    unsafe extern "C" fn shared_wrapper(
         message: *const c_char,
         info: *const c_void,
         size: usize,
         kept: *mut c_void,
     ) {
-        // SAFETY: `kept` points to the pair below, and this is the call that the program asked for.
+        // SAFETY: this is the wrapper of such a function, and makes the call that the program asked for.
         unsafe {
-            let (function, data) = *kept.cast::<(ErrorFunction, usize)>();
-            Thread::run_callback(|| function(message, info, size, data as *mut c_void));
+            let (function, data) = unwrap_kept::<ErrorFunction>(kept);
+            Thread::run_callback(|| function(message, info, size, data));
         }
     }
-    let kept = function.map(|function| keep(call, (function as usize, data), (function, data as usize)));
-    let context = match kept {
-        Some(kept) => forward(call, (Some(wrapper), std::ptr::from_ref(kept).cast_mut().cast())),
-        None => forward(call, (None, data)),
-    };
+    let wrapped = function.map(|function| match own_wrapper!(function, FUNCTIONS, wrapper) {
+        Some(wrapper) => (Some(wrapper), data),
+        None => wrap_for_good::<ErrorFunction>(call, [function as usize, data as usize], shared_wrapper),
+    });
+    let context = forward(call, wrapped.unwrap_or((None, data)));
     call.record_if_capturing();
     context
 }

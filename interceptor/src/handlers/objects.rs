@@ -66,10 +66,10 @@ pub fn create_kernel<'a>(
     name: impl FnOnce() -> &'a [u8],
 ) -> Handle {
     let kernel = forward(call, ());
+    call.record();
     if call.error == CL_SUCCESS {
         call.thread.untraced(|| add_kernel(call, kernel, program, name()));
     }
-    call.record();
     kernel
 }
 

@@ -1,29 +1,104 @@
 //! What is remembered of the callbacks that the program has given.
 
-use std::any::{Any, TypeId};
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
+use crate::api::builds::Target;
+use crate::api::{Driver, Handle};
 use crate::sys::sync::lock;
+use crate::sys::thread;
 
-/// The addresses of a callback's function and `user_data`, and the index of the dispatch table that it went through.
-pub type Identity = [usize; 3];
+/// The addresses of a callback's function and `user_data`.
+pub type Identity = [usize; 2];
 
 #[derive(Default)]
 pub struct Callbacks {
     /// Whether the program has ever set a callback on an event.
     pub any_on_events: AtomicBool,
-    /// It grows with each new pair of a function and `user_data`. Listing them stops leak checkers from failing the program.
-    kept: Mutex<BTreeMap<(TypeId, Identity), &'static (dyn Any + Send + Sync)>>,
+    builds: Mutex<Builds>,
+    /// Listing them also stops leak checkers from failing the program.
+    kept: Mutex<BTreeSet<&'static Identity>>,
+}
+
+/// The builds that have a callback.
+#[derive(Default)]
+struct Builds {
+    open: Vec<OpenBuild>,
+    /// The programs whose call has returned, and whose callback is still to come. They may have been released.
+    late: BTreeSet<usize>,
+}
+
+/// A build whose call has not returned yet.
+struct OpenBuild {
+    callback: Identity,
+    /// 0 for a link, which makes its program.
+    program: usize,
+    thread: u64,
+    driver: Driver,
+    /// A link hears of every program that may turn out to be its own.
+    answers: Vec<Answer>,
+}
+
+/// What had come of a program's build when a thread ran its callback.
+struct Answer {
+    program: usize,
+    thread: u64,
+    targets: Option<Vec<Target>>,
+}
+
+impl Builds {
+    /// The open builds that a call of this callback may belong to.
+    fn waiting_for(&mut self, callback: Identity, program: usize) -> impl Iterator<Item = &mut OpenBuild> {
+        let is_known = self.late.contains(&program) || self.open.iter().any(|build| build.program == program);
+        let wanted = if is_known { program } else { 0 };
+        self.open.iter_mut().filter(move |build| build.callback == callback && build.program == wanted)
+    }
 }
 
 impl Callbacks {
-    /// Keeps a wrapper's data for good, since the driver may call that any number of times. A callback that the
-    /// program gives again gets what was kept before.
-    pub fn keep<T: Any + Send + Sync>(&self, identity: Identity, data: T) -> &'static T {
+    /// Keeps a callback for good, since the driver may call it at any time. One that comes again gets the same place.
+    pub fn keep(&self, callback: Identity) -> &'static Identity {
         let kept = &mut *lock(&self.kept);
-        let kept = *kept.entry((TypeId::of::<T>(), identity)).or_insert_with(|| Box::leak(Box::new(data)));
-        kept.downcast_ref().expect("its type is in its key")
+        let place = kept.get(&callback).copied().unwrap_or_else(|| Box::leak(Box::new(callback)));
+        kept.insert(place);
+        place
+    }
+
+    /// Notes a build that the calling thread is about to ask for. A link has no program yet.
+    pub fn open_build(&self, callback: Identity, program: Handle, driver: Driver) {
+        let (program, thread) = (program.addr(), thread::system_id());
+        lock(&self.builds).open.push(OpenBuild { callback, program, thread, driver, answers: Vec::new() });
+    }
+
+    /// The driver is calling back. If an open build waits for that, `ask` finds out what has come of it.
+    pub fn answer_build(
+        &self,
+        callback: Identity,
+        program: Handle,
+        ask: impl FnOnce(Driver) -> Option<Vec<Target>>,
+    ) {
+        let (program, thread) = (program.addr(), thread::system_id());
+        let driver = lock(&self.builds).waiting_for(callback, program).next().map(|build| build.driver);
+        let targets = driver.and_then(ask);
+        let builds = &mut *lock(&self.builds);
+        for build in builds.waiting_for(callback, program) {
+            build.answers.push(Answer { program, thread, targets: targets.clone() });
+        }
+        builds.late.remove(&program);
+    }
+
+    /// Ends the calling thread's newest build, and gives what had come of it at its callback, if that has run.
+    pub fn close_build(&self, program: Handle, may_still_run: bool) -> Option<Vec<Target>> {
+        let (program, thread) = (program.addr(), thread::system_id());
+        let builds = &mut *lock(&self.builds);
+        let build = builds.open.remove(builds.open.iter().rposition(|build| build.thread == thread)?);
+        // A link that has failed may return no program, though its callback got one.
+        let is_own = |it: &Answer| if program == 0 { it.thread == thread } else { it.program == program };
+        let answer = build.answers.into_iter().rfind(is_own);
+        if answer.is_none() && may_still_run {
+            builds.late.insert(program);
+        }
+        answer?.targets
     }
 }

@@ -21,7 +21,8 @@ const MOST_CLASSES: usize = 4096;
 const FIRST_COMMANDS: u32 = 32;
 const FEWER_FIRST_COMMANDS: u32 = 12;
 const FEW_CLASSES: usize = 4;
-const CLASSES_IN_A_PAGE: usize = 4096 / size_of::<Class>();
+/// Classes are allocated so many at a time, so that they share few pages.
+const CLASSES_IN_A_BLOCK: usize = 4096 / size_of::<Class>();
 
 /// What tells the class of a command, beside its kernel.
 #[derive(Clone, Copy)]
@@ -146,7 +147,7 @@ impl Classes {
         }
         let Entry::Vacant(entry) = classes.entry(key) else { return classes.get(&key).copied() };
         if room.is_empty() {
-            *room = Box::leak(Box::new_uninit_slice(CLASSES_IN_A_PAGE));
+            *room = Box::leak(Box::new_uninit_slice(CLASSES_IN_A_BLOCK));
         }
         let first_commands = if number < FEW_CLASSES { FIRST_COMMANDS } else { FEWER_FIRST_COMMANDS };
         let class = Class::new(number as u64, has_mixed_sizes, first_commands, self.results.clone());
