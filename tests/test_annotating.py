@@ -50,6 +50,17 @@ def test_ranges_and_queue_names_are_in_the_trace_and_the_report(clscope):
     assert ranges == {"frame": (3, 9), "frame / solve": (3, 6)}
 
 
+@pytest.mark.parametrize("output", ["trace.json", "trace.pftrace"])
+def test_a_long_range_inside_another_has_all_its_commands(clscope, output):
+    clscope.record(
+        annotated("long_ranges", 50_000), "--keep-recording", "run.clrec", output=output, env=runtimes.mock()
+    )
+    for file in output, "run.clrec":
+        report = json.loads(clscope.run("report", "--json", file).stdout)
+        assert {row["name"]: row["commands"] for row in report["ranges"]} == {"all": 153_000, "all / round": 150_000}
+        assert not [note for note in report["notes"] if "very long" in note]
+
+
 def test_misuse_is_told_and_harmless(clscope):
     run = clscope.record(annotated("misuses"))
     assert "ended a range on a thread that had none open" in run.stderr

@@ -300,6 +300,9 @@ typedef uint8_t ClscopeKind;
 // Asks the writers to write all that they hold, since the source is about to give it up. Each one whose output
 // can then be read adds 1 to `id`. A plugin that holds events back until the end drops this.
 #define ClscopeKind_FLUSH 13
+// A notice that a slice began at `start_ns`, and comes only after many that began later. With it, a plugin can
+// stop waiting for that slice, and still tell what lay inside. `end_ns` is its end, or its start if that is unknown.
+#define ClscopeKind_OPEN 14
 
 // What sort of work a slice stands for. The set may grow.
 typedef uint8_t ClscopeCategory;
@@ -419,6 +422,8 @@ typedef struct ClscopeEvent {
   struct ClscopeMeaning meaning;
   uint16_t reserved;
 } ClscopeEvent;
+// A slice gets a `Kind::OPEN` notice if it spans about this many events.
+#define ClscopeEvent_LONG 8192
 
 // A field as it is stored, and as it crosses the plugin ABI. `Fields` decodes it.
 typedef struct ClscopeField {

@@ -43,6 +43,9 @@ pub struct Event {
 const _: () = assert!(size_of::<Event>() == 56);
 
 impl Event {
+    /// A slice gets a [`Kind::OPEN`] notice if it spans about this many events.
+    pub const LONG: u64 = 8192;
+
     /// An event without duration, track or fields.
     pub fn new(kind: Kind, name: Name, at_ns: i64) -> Self {
         Self { kind, name, start_ns: at_ns, end_ns: at_ns, ..Self::default() }
@@ -56,6 +59,11 @@ impl Event {
     /// A [`Kind::PROGRESS`] mark: no later slice starts before `start_ns` or ends before `end_ns`.
     pub fn progress(start_ns: i64, end_ns: i64) -> Self {
         Self { end_ns, ..Self::new(Kind::PROGRESS, Name::EMPTY, start_ns) }
+    }
+
+    /// A [`Kind::OPEN`] notice of a slice that began at `start_ns`, and whose end is unknown.
+    pub fn open(start_ns: i64) -> Self {
+        Self::new(Kind::OPEN, Name::EMPTY, start_ns)
     }
 
     /// The length on the timeline.
@@ -123,6 +131,9 @@ impl Kind {
     /// Asks the writers to write all that they hold, since the source is about to give it up. Each one whose output
     /// can then be read adds 1 to `id`. A plugin that holds events back until the end drops this.
     pub const FLUSH: Self = Self(13);
+    /// A notice that a slice began at `start_ns`, and comes only after many that began later. With it, a plugin can
+    /// stop waiting for that slice, and still tell what lay inside. `end_ns` is its end, or its start if that is unknown.
+    pub const OPEN: Self = Self(14);
 }
 
 /// What sort of work a slice stands for. The set may grow.

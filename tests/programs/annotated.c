@@ -26,6 +26,21 @@ static void ranges(void) {
     puts("done");
 }
 
+/* Three rounds of FIRST launches each, in a range around them all. */
+static void long_ranges(void) {
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    clscope_range_begin("all");
+    for (int round = 0; round < 3; round++) {
+        for (int i = 0; i < 1000; i++) launch(lane, NULL);
+        clscope_range_begin("round");
+        for (long i = 0; i < first; i++) launch(lane, NULL);
+        OK(clFinish(lane.queue));
+        clscope_range_end();
+    }
+    clscope_range_end();
+}
+
 static void misuses(void) {
     setup();
     clscope_range_end();
@@ -97,5 +112,6 @@ static void ticks(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_MODE(MODE(ranges), MODE(misuses), MODE(pauses), MODE(forks_paused), MODE(counts), MODE(ticks));
+    return RUN_MODE(MODE(ranges), MODE(long_ranges), MODE(misuses), MODE(pauses), MODE(forks_paused), MODE(counts),
+                    MODE(ticks));
 }

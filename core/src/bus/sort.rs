@@ -15,6 +15,8 @@ pub(crate) struct Sort {
     kept: usize,
     /// The size of the fields when they last had none of taken events.
     tidy_size: usize,
+    /// How many events are no longer held.
+    gone: u64,
 }
 
 impl Sort {
@@ -34,6 +36,11 @@ impl Sort {
         &self.held.events[self.due.clone()]
     }
 
+    /// How many events have come so far.
+    pub(crate) fn count(&self) -> u64 {
+        self.gone + self.held.events.len() as u64
+    }
+
     pub(crate) fn has_due(&self) -> bool {
         !self.due.is_empty()
     }
@@ -44,7 +51,7 @@ impl Sort {
         self.held.events[self.due.start..][..count].iter().for_each(|event| out.copy_from(&self.held, event));
         self.due.start += count;
         if self.due.is_empty() {
-            self.held.events.drain(..std::mem::take(&mut self.due).end);
+            self.gone += self.held.events.drain(..std::mem::take(&mut self.due).end).len() as u64;
             if self.held.fields.size() > 3 * self.tidy_size {
                 self.spare.clear();
                 self.held.events.iter().for_each(|event| self.spare.copy_from(&self.held, event));

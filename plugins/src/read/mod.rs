@@ -6,6 +6,7 @@ mod gzip;
 mod hints;
 mod json;
 mod limits;
+mod long_slices;
 mod merge;
 mod own;
 mod perfetto;

@@ -1,6 +1,6 @@
 //! The ranges that a process marks itself, and the periods in which it is not captured.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use super::model::{Output, cut_off};
@@ -13,8 +13,20 @@ const DEEPEST: usize = 256;
 #[derive(Default)]
 struct Open {
     ranges: Vec<Event>,
+    /// For those that are not announced yet, which are the innermost, how many events had come before each.
+    unannounced: VecDeque<u64>,
     /// How many more were too deep to keep.
     beyond: u64,
+}
+
+impl Open {
+    fn announce_long(&mut self, out: &mut Output) {
+        while self.unannounced.front().is_some_and(|before| out.sort.count() - before >= Event::LONG) {
+            let range = &self.ranges[self.ranges.len() - self.unannounced.len()];
+            out.batch().events.push(Event::open(range.start_ns));
+            self.unannounced.pop_front();
+        }
+    }
 }
 
 #[derive(Default)]
@@ -53,6 +65,7 @@ impl Ranges {
         let open = self.threads.entry(thread).or_default();
         if open.ranges.len() < DEEPEST {
             open.ranges.push(Event::slice(Category::RANGE, cx.intern(name), thread, at_ns, at_ns));
+            open.unannounced.push_back(out.sort.count());
         } else {
             open.beyond += 1;
             out.note(&format!(
@@ -66,11 +79,18 @@ impl Ranges {
         if open.beyond > 0 {
             return open.beyond -= 1;
         }
+        open.announce_long(out);
+        open.unannounced.pop_back();
         match open.ranges.pop() {
             Some(range) if self.hides(&range) => {}
             Some(range) => out.batch().events.push(closed(range, at_ns)),
             None => out.note("the program ended a range on a thread that had none open"),
         }
+    }
+
+    /// Gives notice of the open ranges that have become long.
+    pub fn announce_long(&mut self, out: &mut Output) {
+        self.threads.values_mut().for_each(|open| open.announce_long(out));
     }
 
     /// The names of a thread's open ranges, the outermost first.
@@ -80,7 +100,11 @@ impl Ranges {
 
     /// Cuts off the ranges of a thread that was gone at `at_ns`.
     pub fn abandon(&mut self, thread: TrackId, at_ns: i64, out: &mut Output) {
-        let ranges = self.threads.remove(&thread).unwrap_or_default().ranges.into_iter();
+        let open = self.threads.remove(&thread).unwrap_or_default();
+        // However short they were, they come only at the end of the trace.
+        let unannounced = open.ranges.iter().rev().take(open.unannounced.len());
+        out.batch().events.extend(unannounced.map(|range| Event::open(range.start_ns)));
+        let ranges = open.ranges.into_iter();
         out.last.events.extend(ranges.filter(|range| !self.hides(range)).map(|range| cut_off(range, at_ns)));
     }
 

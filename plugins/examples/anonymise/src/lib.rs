@@ -85,7 +85,7 @@ impl Plugin for Anonymise {
         for original in &input.events {
             let name = match original.kind {
                 Kind::SLICE | Kind::INSTANT | Kind::COUNTER | Kind::TALLY => self.name(original, cx),
-                Kind::PROGRESS | Kind::ORIGIN | Kind::CLOCK => Name::EMPTY,
+                Kind::PROGRESS | Kind::OPEN | Kind::ORIGIN | Kind::CLOCK => Name::EMPTY,
                 // Stacks name files and functions. Their ids are hashes of those, so no event keeps one either.
                 Kind::STACK | Kind::SAMPLE => continue,
                 _ => {

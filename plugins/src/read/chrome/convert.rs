@@ -83,6 +83,12 @@ impl Converter {
         if let Some(own) = &mut self.own {
             own.stacks = StackIds::define(&self.survey.facts, batch);
         }
+        self.survey.long_slices.announce(|ns| self.shifted(ns), batch);
+    }
+
+    /// Gives notice of the slices that have begun long before the event at `position`, and not ended.
+    pub fn announce_long(&mut self, position: u64, batch: &mut Batch) {
+        self.state.pairs.announce_before(position.saturating_sub(Event::LONG), batch);
     }
 
     /// The earliest start and end of the slices that are still to come, from this block of events on.
@@ -160,8 +166,8 @@ impl Converter {
         }
         let mut fields = Fields::default();
         self.describe(written, row, home, &mut event, &mut fields, cx);
-        let edge =
-            Edge { begins: phase.eq_ignore_ascii_case(&b'B'), held: Batch { events: vec![event], fields } };
+        let held = Batch { events: vec![event], fields };
+        let edge = Edge { begins: phase.eq_ignore_ascii_case(&b'B'), held, unannounced_at: Some(position) };
         if self.survey.unsorted_rows.contains(&row) && !is_own {
             self.state.pairs.add_unsorted(row, edge);
         } else {

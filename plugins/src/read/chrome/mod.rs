@@ -56,6 +56,7 @@ impl Source for Reader {
             converter.check_open_slices()?;
             self.events_read += 1;
             if self.events_read.is_multiple_of(self.piece) {
+                converter.announce_long(self.events_read as u64, batch);
                 let promise = converter.promise(self.events_read / self.piece);
                 batch.events.extend(promise.map(|(start, end)| Event::progress(start, end)));
                 return Ok(true);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_core::{Batch, Context, Flags, Kind, Place, Value, key};
+use clscope_core::{Batch, Context, Event, Flags, Kind, Place, Value, key};
 
 use super::id::Row;
 
@@ -13,6 +13,8 @@ const NAME_SEARCH: usize = 64;
 pub struct Edge {
     pub begins: bool,
     pub held: Batch,
+    /// Its position in the file, until its slice has been announced.
+    pub unannounced_at: Option<u64>,
 }
 
 impl Edge {
@@ -50,6 +52,18 @@ impl Pairs {
         }
     }
 
+    /// Gives notice of the open slices that began before this position in the file.
+    pub fn announce_before(&mut self, position: u64, batch: &mut Batch) {
+        for stack in self.open.values_mut() {
+            let announced = stack.partition_point(|edge| edge.unannounced_at.is_none());
+            for edge in stack[announced..].iter_mut().take_while(|edge| edge.unannounced_at < Some(position))
+            {
+                edge.unannounced_at = None;
+                batch.events.push(Event::open(edge.at()));
+            }
+        }
+    }
+
     pub fn open_count(&self) -> usize {
         self.open_count
     }
@@ -83,7 +97,7 @@ impl Pairs {
 }
 
 /// Appends an edge without a partner, which keeps its phase.
-fn emit_alone(Edge { begins, held }: Edge, batch: &mut Batch) {
+fn emit_alone(Edge { begins, held, .. }: Edge, batch: &mut Batch) {
     let mut event = held.events[0];
     event.kind = if begins { Kind::SLICE } else { Kind::FOREIGN };
     batch.copy_from(&held, &event);

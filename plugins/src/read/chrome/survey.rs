@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::id::{Id, Row, Words};
 use crate::read::causality::Span;
+use crate::read::long_slices::LongSlices;
 
 /// The earliest start and the earliest end of some events, on the file's own clock.
 #[derive(Clone, Copy)]
@@ -51,6 +52,7 @@ pub struct Survey {
     /// For each block of events, the earliest times in it and in all later blocks.
     pub earliest_from: Vec<Earliest>,
     pub slices: u64,
+    pub long_slices: LongSlices<i128>,
     /// Whether any flow step is not written next to its slice.
     pub has_distant_flows: bool,
     /// From the earliest time of all to the latest.

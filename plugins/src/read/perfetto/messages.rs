@@ -33,8 +33,17 @@ pub struct Outline {
     pub bundle: Option<Bundle>,
     #[prost(uint64, optional, tag = "8")]
     pub timestamp: Option<u64>,
+    #[prost(message, optional, tag = "11")]
+    pub event: Option<EventOutline>,
     #[prost(message, optional, tag = "999")]
     pub own_track: Option<()>,
+}
+
+/// As much of a `TrackEvent` as the first pass needs.
+#[derive(Message)]
+pub struct EventOutline {
+    #[prost(uint64, tag = "9")]
+    pub kind: u64,
 }
 
 /// A `TracePacket` that holds others.

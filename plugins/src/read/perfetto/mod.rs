@@ -14,10 +14,13 @@ use serde_json::Value as Json;
 use self::chunks::{Chunks, NOT_OURS, PACKET_TAG, take_packet};
 use self::events::Decoder;
 use self::messages::Outline;
+use super::long_slices::LongSlices;
 use super::own::{add_origin, push_closing};
 use super::stacks::StackIds;
 use crate::units::counted;
-use crate::vocabulary::perfetto::FACT_PREFIX;
+use crate::vocabulary::perfetto::{BEGIN, FACT_PREFIX};
+
+const NEVER: (i64, i64) = (i64::MAX, i64::MAX);
 
 /// Whether a file that starts with these bytes is in Perfetto's format. JSON can start with a line feed too.
 pub fn is_perfetto(head: &[u8]) -> bool {
@@ -33,8 +36,9 @@ pub struct Reader {
     decoder: Decoder,
     /// As `otherData.clscope` in JSON.
     facts: Json,
-    /// For each chunk that is still to come, last first, the earliest time in it and in all later ones.
-    earliest_from: Vec<i64>,
+    /// For each chunk that is still to come, last first, the earliest start and end in it and in all later ones.
+    earliest_from: Vec<(i64, i64)>,
+    long_slices: LongSlices<i64>,
     piece: usize,
     begun: bool,
 }
@@ -49,6 +53,7 @@ impl Reader {
             decoder: Decoder::default(),
             facts: Json::Null,
             earliest_from: Vec::new(),
+            long_slices: LongSlices::default(),
             piece,
             begun: false,
         };
@@ -62,14 +67,22 @@ impl Reader {
 
     /// The first pass. Returns whether clscope wrote the file.
     fn survey(&mut self) -> Result<bool> {
-        let mut has_own_tracks = false;
+        let (mut has_own_tracks, mut begun_ns) = (false, None);
         while let Some(mut packets) = self.chunks.next()? {
-            let mut earliest = i64::MAX;
+            let mut earliest = NEVER;
             while !packets.is_empty() {
                 let outline: Outline = take_packet(&mut packets)?;
                 has_own_tracks |= outline.own_track.is_some();
-                earliest =
-                    earliest.min(outline.timestamp.and_then(|ns| ns.try_into().ok()).unwrap_or(i64::MAX));
+                if let Some((event, at_ns)) = outline.event.zip(outline.timestamp) {
+                    let at_ns = at_ns.try_into().unwrap_or(i64::MAX);
+                    if event.kind == BEGIN {
+                        begun_ns = Some(at_ns);
+                    } else {
+                        let start_ns = begun_ns.take().unwrap_or(at_ns);
+                        earliest = lower(earliest, (start_ns, at_ns));
+                        self.long_slices.see(start_ns, at_ns);
+                    }
+                }
                 for fact in outline.bundle.into_iter().flat_map(|bundle| bundle.metadata) {
                     if let Some(name) = fact.name.strip_prefix(FACT_PREFIX) {
                         self.facts[name] =
@@ -80,9 +93,9 @@ impl Reader {
             self.earliest_from.push(earliest);
         }
         self.earliest_from.reverse();
-        let mut earliest = i64::MAX;
+        let mut earliest = NEVER;
         for chunk in &mut self.earliest_from {
-            earliest = earliest.min(*chunk);
+            earliest = lower(earliest, *chunk);
             *chunk = earliest;
         }
         Ok(has_own_tracks || self.facts.is_object())
@@ -97,8 +110,8 @@ impl Reader {
         if self.packets.is_empty() {
             let Some(packets) = self.chunks.next()? else { return Ok(false) };
             self.packets = packets;
-            let promise = self.earliest_from.pop().filter(|ns| *ns != i64::MAX);
-            batch.events.extend(promise.map(|ns| Event::progress(ns, ns)));
+            let promise = self.earliest_from.pop().filter(|times| *times != NEVER);
+            batch.events.extend(promise.map(|(start_ns, end_ns)| Event::progress(start_ns, end_ns)));
         }
         let full = batch.events.len() + self.piece;
         while !self.packets.is_empty() && batch.events.len() < full {
@@ -123,6 +136,10 @@ impl Reader {
     }
 }
 
+fn lower(a: (i64, i64), b: (i64, i64)) -> (i64, i64) {
+    (a.0.min(b.0), a.1.min(b.1))
+}
+
 impl Source for Reader {
     fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
         if !std::mem::replace(&mut self.begun, true) {
@@ -130,6 +147,7 @@ impl Source for Reader {
             add_origin(&self.facts, &mut origin, batch, cx);
             batch.events.push(origin);
             self.decoder.stacks = StackIds::define(&self.facts, batch);
+            self.long_slices.announce(|ns| ns, batch);
             return Ok(true);
         }
         let more = self.read_piece(batch, cx).map_err(|error| self.placed(error))?;

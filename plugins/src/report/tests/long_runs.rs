@@ -47,19 +47,39 @@ fn it_still_holds_what_happened_inside_it() {
     }
 }
 
-#[test]
-fn a_second_long_command_says_how_much_idle_time_may_be_its_own() {
-    let report = |is_marked: bool| {
+/// The report of a long run whose command and a second range begin late, and of the same run held whole.
+fn with_later_starts(is_announced: bool) -> [Json; 2] {
+    [true, false].map(|is_marked| {
         let mut run = long_run(is_marked);
-        let persistent = run.trace.batch.events.len() - 2;
-        run.trace.batch.events[persistent].start_ns = 20_000 * US;
+        run.slice(Category::RANGE, "inner", MAIN, [30_008, ROUNDS * 10 + 10]);
+        let events = &mut run.trace.batch.events;
+        let persistent = events.len() - 3;
+        events[persistent].start_ns = 20_001 * US;
+        if is_announced {
+            events.splice(0..0, [20_001, 30_008].map(|at| Event::open(at * US)));
+        }
         run.report()
-    };
-    let [streamed, held] = [true, false].map(report);
-    let [idle_ns, true_idle_ns] = [&streamed, &held].map(|it| it["devices"][0]["idle_ns"].as_i64().unwrap());
-    assert!((1..1000 * US).contains(&(idle_ns - true_idle_ns)), "{idle_ns} {true_idle_ns}");
-    assert!(streamed["notes"].to_string().contains("that counts as idle may have been its time"));
-    assert_eq!(held["notes"], Json::Array(Vec::new()));
+    })
+}
+
+#[test]
+fn others_that_are_announced_are_exact_too() {
+    let [streamed, held] = with_later_starts(true);
+    assert!(pick(&streamed["ranges"], "name commands").contains(&"all / inner 22000".into()));
+    for section in ["ranges", "range_kernels", "devices", "idle", "notes"] {
+        assert_eq!(streamed[section], held[section], "{section}");
+    }
+}
+
+#[test]
+fn the_gaps_around_the_start_of_an_unannounced_command_are_unseen() {
+    let [streamed, held] = with_later_starts(false);
+    let lacking_ns =
+        |key: &str| held["devices"][0][key].as_i64().unwrap() - streamed["devices"][0][key].as_i64().unwrap();
+    assert!(lacking_ns("idle_ns") >= 0 && lacking_ns("busy_ns") >= 0);
+    assert_eq!(lacking_ns("idle_ns") + lacking_ns("busy_ns"), -lacking_ns("unseen_ns"));
+    assert!((1..1000 * US).contains(&-lacking_ns("unseen_ns")));
+    assert!(streamed["notes"].to_string().contains("may lack its first commands"));
 }
 
 #[test]

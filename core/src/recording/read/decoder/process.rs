@@ -122,6 +122,7 @@ impl Process {
         if unplaced_ns.is_none() {
             self.objects.sampling.advance(now_ns, self.objects.commands.oldest_ns(), !may_wait, out, cx);
         }
+        self.objects.ranges.announce_long(out);
         let waiting_ns = unplaced_ns.into_iter().chain(self.objects.sampling.oldest_ns()).min();
         let open = [work_ns, waiting_ns, self.objects.ranges.oldest_ns(), self.objects.arguments.oldest_ns()];
         self.open_ns = open.into_iter().flatten().min();

@@ -144,6 +144,18 @@ impl Device {
         self.either = earlier.either;
     }
 
+    /// If a command began among the gaps since the accounts were `earlier`, there is no telling which it filled.
+    pub fn unsee_gaps_around(&mut self, start_ns: i64, earlier: Option<&Self>) {
+        if self.last_gap_ns <= start_ns {
+            return;
+        }
+        let all_ns = |device: &Self| sum([device.gaps.ns.total(), device.doubtful_gaps.ns.total()]);
+        let unseen_ns = all_ns(self).saturating_sub(earlier.map_or(0, all_ns));
+        (self.gaps, self.doubtful_gaps) = earlier.map(|it| (it.gaps, it.doubtful_gaps)).unwrap_or_default();
+        grow(&mut self.gaps.ns[Cause::NotCaptured], unseen_ns);
+        self.last_gap_ns = start_ns;
+    }
+
     /// Takes the cause from every gap that the trace cannot vouch for.
     pub fn resolve(&mut self, blind_spots: BlindSpots) {
         let known = |cause, is_unseen| match cause {

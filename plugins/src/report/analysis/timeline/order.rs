@@ -3,9 +3,11 @@
 //! A slice arrives when it has ended, and progress marks say how early one that is still open began. Waiting
 //! for a command that never ends, or for a range around the whole run, would hold every step until the end.
 //! So beyond a limit the oldest steps go ahead, and the long slice follows late. Checkpoints among those
-//! steps let an analysis go back to where it began.
+//! steps let an analysis go back to where it began. There is one at each start that the reader has announced, and
+//! others now and then for a command whose start was not known while it ran.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use clscope_core::{Category, Event, TrackId};
 use foldhash::HashMap;
@@ -14,6 +16,7 @@ use super::step::Step;
 
 /// How many steps may wait for a slice that is still open.
 const MAX_HELD: usize = 1 << 16;
+const _: () = assert!(2 * Event::LONG < MAX_HELD as u64 / 2, "a slice is announced before it is overtaken");
 /// The steps between two checkpoints are this many, or all steps so far divided by this if that is more. So
 /// the checkpoints grow only with the logarithm of the run's length.
 const CHECKPOINT_SPACING: u64 = 256;
@@ -39,10 +42,25 @@ pub struct Order {
     next_checkpoint: u64,
     /// The start of the open slice that steps last went ahead of.
     overtaken_ns: Option<i64>,
+    /// How many notices there are with each start and end, of slices that have neither come nor been overtaken.
+    expected: BTreeMap<(i64, i64), u32>,
 }
 
 impl Order {
+    /// Takes a notice of a long slice.
+    pub fn expect(&mut self, notice: &Event) {
+        *self.expected.entry((notice.start_ns, notice.end_ns)).or_default() += 1;
+    }
+
     pub fn push(&mut self, step: Step) {
+        // A checkpoint takes memory, and a range that comes in time needs none.
+        if step.category == Category::RANGE {
+            let notices = [(step.start_ns, step.end_ns), (step.start_ns, step.start_ns)];
+            let found = notices.into_iter().find(|notice| self.expected.contains_key(notice));
+            if let Some(count) = found.and_then(|notice| self.expected.get_mut(&notice)) {
+                *count = count.saturating_sub(1);
+            }
+        }
         self.held.push(step);
     }
 
@@ -54,6 +72,7 @@ impl Order {
             return;
         }
         self.release(Some(mark.start_ns), |step| take(Turn::Step(step)));
+        self.expected = self.expected.split_off(&(mark.start_ns, i64::MIN));
         if self.held.len() < MAX_HELD {
             return;
         }
@@ -66,7 +85,13 @@ impl Order {
         if self.overtaken_ns.replace(mark.start_ns) != Some(mark.start_ns) {
             next_checkpoint = ahead;
         }
+        let mut expected = std::mem::take(&mut self.expected);
         self.release(Some(before_ns), |step| {
+            while let Some(notices) = expected.first_entry().filter(|it| it.key().0 <= step.start_ns) {
+                if notices.remove() > 0 {
+                    next_checkpoint = ahead;
+                }
+            }
             if ahead >= next_checkpoint {
                 take(Turn::Checkpoint(step.start_ns));
                 next_checkpoint = ahead + CHECKPOINT_SPACING.max(ahead / CHECKPOINT_SPACING);
@@ -74,7 +99,7 @@ impl Order {
             ahead += 1;
             take(Turn::Step(step));
         });
-        (self.ahead, self.next_checkpoint) = (ahead, next_checkpoint);
+        (self.ahead, self.next_checkpoint, self.expected) = (ahead, next_checkpoint, expected);
     }
 
     /// Hands over all that is left, with a checkpoint where a kernel began that never ended. `stuck` has its queue,

@@ -91,12 +91,14 @@ impl DeviceState {
     /// A command that ran for so long that later ones were booked first fills the gaps between those.
     pub(super) fn make_room_for_late(&mut self, category: Category, [start_ns, end_ns]: [i64; 2]) {
         let first_inside = self.history.partition_point(|(then_ns, _)| *then_ns < start_ns);
-        if let Some((_, then)) = self.history.get(first_inside)
-            && end_ns >= self.accounts.busy.until_ns
-        {
+        if self.history.is_empty() || end_ns < self.accounts.busy.until_ns {
+            return;
+        }
+        if let Some((_, then)) = self.history.get(first_inside) {
             self.accounts.go_back_to(then, category);
             self.history.truncate(first_inside);
         }
+        self.accounts.unsee_gaps_around(start_ns, self.history.last().map(|(_, before)| before));
     }
 }
 
