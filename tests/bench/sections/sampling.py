@@ -5,6 +5,7 @@ import statistics
 import sys
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from bench.frame import Bench, table
@@ -118,9 +119,11 @@ def kernels(bench: Bench, command: Command, *flags: str) -> list[dict[str, Any]]
 def accuracy(bench: Bench) -> None:
     def row(title: str, command: Command) -> list[object]:
         pairs = [(kernels(bench, command), kernels(bench, command, "--sample")) for _ in range(min(bench.runs, 3))]
-        name = pairs[0][0][0]["name"]
+        # Kernels of different programs may share a name.
+        identity = itemgetter("name", "program")
+        main = identity(pairs[0][0][0])
         full, sampled = (
-            [next(it for it in rows if it["name"] == name) for rows in side] for side in zip(*pairs, strict=True)
+            [next(it for it in rows if identity(it) == main) for rows in side] for side in zip(*pairs, strict=True)
         )
         difference = statistics.median(b["total_ns"] / a["total_ns"] - 1 for a, b in zip(full, sampled, strict=True))
         low, high = (
