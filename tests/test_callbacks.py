@@ -49,6 +49,10 @@ def test_a_late_callback_is_not_taken_for_that_of_the_open_call(clscope, kind):
     assert "stopped at an #error" in record(clscope, runtimes.mock(), "late_callback", kind, callbacks=0).stderr
 
 
+def test_a_failed_build_keeps_its_log_if_its_callback_builds_again(clscope):
+    assert "stopped at an #error" in record(clscope, runtimes.mock(), "fallback", callbacks=0).stderr
+
+
 @pytest.mark.parametrize("failing", [1, 2])
 def test_links_at_once_with_one_callback_each_keep_their_log(clscope, failing):
     recorded = record(clscope, runtimes.mock(), "paired_links", failing, callbacks=0, flags=["--plugin", "error-log"])

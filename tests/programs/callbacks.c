@@ -102,6 +102,22 @@ static void late_callback(void) {
     printf("built %d\n", first == 1 ? clBuildProgram(broken, 0, NULL, "", ignore_build, NULL) : link_one(broken, ""));
 }
 
+static void build_another(cl_program failed, void *data) {
+    static bool has_run;
+    if (has_run) return;
+    has_run = true;
+    OK(clReleaseProgram(failed));
+    const char *source = KERNELS;
+    program = MAKE(clCreateProgramWithSource, context, 1, &source, NULL);
+    OK(clBuildProgram(program, 0, NULL, "", build_another, data));
+}
+
+/* The callback of a failed build releases the program and builds another, which may get its address. */
+static void fallback(void) {
+    setup();
+    printf("built %d\n", clBuildProgram(broken_program(), 0, NULL, "", build_another, NULL));
+}
+
 static void *link_in_pair(void *index) {
     int error = link_one((long)index < first ? broken_program() : program, "-pair");
     if (error) printf("linked %d\n", error);
@@ -253,5 +269,5 @@ static void many_functions(void) {
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived), MODE(flooding),
                     MODE(many_functions), MODE(late_callback), MODE(failed_link), MODE(repeated),
-                    MODE(many_lasting_functions), MODE(paired_links));
+                    MODE(many_lasting_functions), MODE(paired_links), MODE(fallback));
 }

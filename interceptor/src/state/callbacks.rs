@@ -48,11 +48,13 @@ struct Answer {
 }
 
 impl Builds {
-    /// The open builds that a call of this callback may belong to.
+    /// The open builds that a call of this callback may belong to. If a callback has released its program and builds
+    /// another at the same address, only the newer build is meant.
     fn waiting_for(&mut self, callback: Identity, program: usize) -> impl Iterator<Item = &mut OpenBuild> {
         let is_known = self.late.contains(&program) || self.open.iter().any(|build| build.program == program);
-        let wanted = if is_known { program } else { 0 };
-        self.open.iter_mut().filter(move |build| build.callback == callback && build.program == wanted)
+        let (wanted, at_most) = if is_known { (program, 1) } else { (0, usize::MAX) };
+        let newest_first = self.open.iter_mut().rev();
+        newest_first.filter(move |build| build.callback == callback && build.program == wanted).take(at_most)
     }
 }
 
