@@ -123,6 +123,11 @@ def test_an_exit_from_a_handler_inside_a_call_is_noted(clscope, tmp_path):
     assert "left an OpenCL call by `exit`" in "".join(Trace(tmp_path / "clscope.json").info["notes"])
 
 
+def test_a_jump_out_of_a_call_on_another_thread_is_noted(clscope):
+    run = clscope.record([program("dies"), "jumps_out_of_a_call"])
+    assert "left an OpenCL call by `exit` or a jump" in run.stderr
+
+
 def test_the_witness_cannot_be_taken_for_the_launcher(clscope):
     with start(clscope, "--", program("dies"), "survives") as launcher:
         assert not Path(f"/proc/{witness_of(launcher)}/cmdline").read_text().strip("\0")

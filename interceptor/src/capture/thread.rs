@@ -73,6 +73,7 @@ fn pool() -> &'static Mutex<Pool> {
 
 extern "C" fn thread_ends(_: *mut c_void) {
     if let Some(thread) = Thread::current() {
+        thread.note_if_in_a_call();
         if let Some(counts) = thread.counts {
             thread.untraced(|| counts.write(&thread.writer));
         }
@@ -173,6 +174,15 @@ impl Thread {
     #[cold]
     fn stop_capture(&self) {
         self.writer.untraced(|| self.session.gate.fail(&self.writer, &self.session.state.queues));
+    }
+
+    /// For a thread that is ending. Calls that begin inside another cannot be told from the driver's own.
+    pub fn note_if_in_a_call(&self) {
+        const LEFT_A_CALL: &str = "the program left an OpenCL call by `exit` or a jump, as from a signal handler; \
+            any later calls of that thread are not in the trace";
+        if self.writer.inside.get() == Inside::CALL {
+            self.untraced(|| self.writer.note(LEFT_A_CALL));
+        }
     }
 
     /// Runs a callback of the program. Its calls are the program's, whoever has set it off.

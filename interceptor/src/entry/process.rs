@@ -4,12 +4,7 @@ use super::{children, collector, symbols};
 use crate::capture::{Session, Thread, gate};
 use crate::config::CONFIG;
 use crate::intrusive;
-use crate::recorder::Inside;
 use crate::sys::{exit, libraries, storage};
-
-/// Calls that begin inside another cannot be told from the driver's own.
-const LEFT_A_CALL: &str = "the program left an OpenCL call by `exit` or a jump, as from a signal handler; \
-    any later calls of that thread are not in the trace";
 
 #[used]
 // SAFETY: the section holds functions that the dynamic linker calls, and this is one.
@@ -44,8 +39,8 @@ extern "C" fn on_unload() {
     // The exit handler is registered only once the process has used a device.
     collector::stop();
     if let Some(session) = Session::running() {
-        if let Some(thread) = Thread::current().filter(|thread| thread.writer.inside.get() == Inside::CALL) {
-            thread.untraced(|| thread.writer.note(LEFT_A_CALL));
+        if let Some(thread) = Thread::current() {
+            thread.note_if_in_a_call();
         }
         if let Some(thread) = CONFIG.samples.then(Thread::get).flatten() {
             thread.untraced(|| session.write_counts(&thread.writer));
