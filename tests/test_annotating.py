@@ -61,6 +61,14 @@ def test_a_long_range_inside_another_has_all_its_commands(clscope, output):
         assert not [note for note in report["notes"] if "very long" in note]
 
 
+def test_the_other_inputs_of_a_merge_do_not_cost_a_range_its_commands(clscope):
+    clscope.record(annotated("long_ranges", 3000), "--keep-recording", "run.clrec", env=runtimes.mock())
+    for file in "trace.json", "run.clrec":
+        report = json.loads(clscope.run("report", "--json", *[file] * 32).stdout)
+        commands = {row["name"]: row["commands"] for row in report["ranges"]}
+        assert commands == {"all": 32 * 12_000, "all / round": 32 * 9000}
+
+
 def test_misuse_is_told_and_harmless(clscope):
     run = clscope.record(annotated("misuses"))
     assert "ended a range on a thread that had none open" in run.stderr

@@ -422,8 +422,10 @@ typedef struct ClscopeEvent {
   struct ClscopeMeaning meaning;
   uint16_t reserved;
 } ClscopeEvent;
-// A slice gets a `Kind::OPEN` notice if it spans about this many events.
-#define ClscopeEvent_LONG 8192
+// A slice may get a `Kind::OPEN` notice if it comes after this many events that began within it.
+#define ClscopeEvent_LONG 1024
+// Beyond this many slices, readers give that notice wherever they know the start.
+#define ClscopeEvent_LONGEST_UNANNOUNCED (3 * ClscopeEvent_LONG)
 
 // A field as it is stored, and as it crosses the plugin ABI. `Fields` decodes it.
 typedef struct ClscopeField {

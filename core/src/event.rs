@@ -43,8 +43,10 @@ pub struct Event {
 const _: () = assert!(size_of::<Event>() == 56);
 
 impl Event {
-    /// A slice gets a [`Kind::OPEN`] notice if it spans about this many events.
-    pub const LONG: u64 = 8192;
+    /// A slice may get a [`Kind::OPEN`] notice if it comes after this many events that began within it.
+    pub const LONG: u64 = 1024;
+    /// Beyond this many slices, readers give that notice wherever they know the start.
+    pub const LONGEST_UNANNOUNCED: u64 = 3 * Self::LONG;
 
     /// An event without duration, track or fields.
     pub fn new(kind: Kind, name: Name, at_ns: i64) -> Self {

@@ -87,7 +87,7 @@ impl Pass {
         let span = Span { start, end: end.unwrap_or(start) };
         self.survey.slices += u64::from(end.is_some() || phase == b'B');
         if end.is_some() || phase.eq_ignore_ascii_case(&b'B') {
-            self.survey.long_slices.see(start, end.unwrap_or(i128::MAX));
+            self.survey.long_slices.see(start, end);
         }
         self.flows.see(event, phase, start, end.is_some());
         let is_own = !self.survey.described.is_empty();

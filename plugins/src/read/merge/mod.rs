@@ -2,12 +2,14 @@
 
 mod align;
 mod job;
+mod promises;
 mod rename;
 
 use std::collections::BTreeSet;
 
 use align::Origin;
 use clscope_core::{Batch, Context, Event, Kind, Result, Source};
+use promises::Promises;
 use rename::{Renamer, Shared};
 
 pub struct Merge {
@@ -28,7 +30,7 @@ struct Part {
     /// What was read to find its origin.
     first: Option<Batch>,
     shift_ns: i64,
-    promise: Event,
+    promises: Promises,
     renamer: Renamer,
 }
 
@@ -53,7 +55,7 @@ impl Merge {
             source: Some(source),
             first: None,
             shift_ns: 0,
-            promise: Event::progress(i64::MIN, i64::MIN),
+            promises: Promises::default(),
             renamer: Renamer::default(),
         };
         let parts: Vec<_> = sources.into_iter().map(part).collect();
@@ -97,16 +99,16 @@ impl Source for Merge {
         while batch.events.len() < self.batch_size {
             let Some((_, index)) = self.ends.pop_first() else { return Ok(false) };
             let part = &mut self.parts[index];
-            self.starts.remove(&(part.promise.start_ns, index));
+            self.starts.remove(&(part.promises.start_ns(), index));
             part.read(&mut self.piece, cx)?;
             self.piece.fields.shift_times(part.shift_ns);
             for at in 0..self.piece.events.len() {
                 let mut event = self.piece.events[at];
                 event.start_ns = event.start_ns.saturating_add(part.shift_ns);
                 event.end_ns = event.end_ns.saturating_add(part.shift_ns);
+                part.promises.see(&event);
                 match event.kind {
-                    Kind::ORIGIN => {}
-                    Kind::PROGRESS => part.promise = event,
+                    Kind::ORIGIN | Kind::PROGRESS => {}
                     _ => {
                         part.renamer.rename(&mut event, &mut self.piece.fields, &mut self.shared, cx);
                         batch.copy_from(&self.piece, &event);
@@ -114,8 +116,8 @@ impl Source for Merge {
                 }
             }
             if part.source.is_some() {
-                self.starts.insert((part.promise.start_ns, index));
-                self.ends.insert((part.promise.end_ns, index));
+                self.starts.insert((part.promises.start_ns(), index));
+                self.ends.insert((part.promises.end_ns(), index));
             }
         }
         if let Some((start, end)) = self.starts.first().zip(self.ends.first()) {

@@ -80,7 +80,7 @@ impl Reader {
                     } else {
                         let start_ns = begun_ns.take().unwrap_or(at_ns);
                         earliest = lower(earliest, (start_ns, at_ns));
-                        self.long_slices.see(start_ns, at_ns);
+                        self.long_slices.see(start_ns, Some(at_ns));
                     }
                 }
                 for fact in outline.bundle.into_iter().flat_map(|bundle| bundle.metadata) {

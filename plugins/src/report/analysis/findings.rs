@@ -7,7 +7,7 @@ use super::advice::Advice;
 use super::critical_path::CriticalPath;
 use super::labels::Labels;
 use super::namesakes::BuildOptions;
-use super::ranges::Range;
+use super::ranges::{DEEPEST, Range};
 use super::ranks::Ranks;
 use super::sites::Sites;
 use super::timeline::{Clues, Timeline, Unfinished};
@@ -115,8 +115,8 @@ impl Findings<'_> {
             ),
             (
                 long_ranges,
-                "very long range",
-                "began inside another, and may lack its first commands: up to 0.4% of the run's",
+                "row",
+                "of very long ranges may lack the first commands of each, since their starts came too late",
             ),
         ];
         let counts = counts.iter().filter(|(count, ..)| *count > 0);
@@ -137,13 +137,18 @@ impl Findings<'_> {
                 tally.untimed > 0 && !self.stacks.is_empty(),
                 "lines and sites count all commands, but only the timed enqueue calls and the idle time before those",
             ),
+            (
+                self.ranges.iter().any(|range| range.hides_others),
+                &format!("ranges inside {DEEPEST} others count as the range around them"),
+            ),
             (self.totals.commands.is_empty(), "the trace has no finished device command"),
         ];
         notes.extend(remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.to_string()));
-        let misplaced_ns = sum(self.timeline.devices.values().map(|it| it.misplaced_ns.min(it.idle_ns())));
+        let misplaced_ns = sum(self.timeline.devices.values().map(|it| it.misplaced_ns));
         if misplaced_ns > 0 {
             notes.push(format!(
-                "a very long command ran beside others; up to {} that counts as idle may have been its time",
+                "the start of a very long command came too late, so its device's figures may lack up to {} of it; \
+                 for a recording, report on its trace instead",
                 time(misplaced_ns)
             ));
         }

@@ -77,7 +77,7 @@ impl Analysis {
             match event.kind {
                 Kind::SLICE if !event.flags.contains(Flags::WAITING) => self.add_slice(event, fields, cx),
                 Kind::PROGRESS => self.order.advance(event, |turn| self.ordered.take(turn, cx)),
-                Kind::OPEN => self.order.expect(event),
+                Kind::OPEN => self.order.checkpoints.expect(event),
                 Kind::INSTANT if event.name == key::KILLED => {
                     self.ordered.unfinished.see_kill(event.start_ns)
                 }

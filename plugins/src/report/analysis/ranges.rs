@@ -15,7 +15,7 @@ use crate::report::span::Spent;
 use crate::work::{Work, grow};
 
 /// Ranges inside this many others count as the range around them.
-const DEEPEST: usize = 32;
+pub const DEEPEST: usize = 32;
 /// What stands between the names of nested ranges.
 const SEPARATOR: &str = " / ";
 
@@ -34,6 +34,8 @@ struct Origin {
 enum Item {
     /// The range itself.
     Range,
+    /// A range that is too deep for a row of its own.
+    TooDeep,
     /// Commands, by their index among the totals.
     Commands(Category, u32),
 }
@@ -74,6 +76,37 @@ pub struct Range {
     pub kernels: HashMap<u32, Spent>,
     /// Whether one began between two checkpoints, and so lacks the commands up to the next.
     pub lacks_first_commands: bool,
+    /// Whether ranges inside it are too deep for rows of their own.
+    pub hides_others: bool,
+}
+
+/// The late ranges by thread and start, each with the index of the one around it.
+struct Late(Vec<(Step, Option<usize>)>);
+
+impl Late {
+    fn new(mut ranges: Vec<Step>) -> Self {
+        ranges.sort_by_key(|range| (range.source, range.start_ns, Reverse(range.end_ns)));
+        let mut late = Self(Vec::new());
+        for range in ranges {
+            let holds = |&index: &usize| {
+                late.0[index].0.source == range.source && late.0[index].0.end_ns >= range.end_ns
+            };
+            let outer = late.outwards(late.0.len().checked_sub(1)).find(holds);
+            late.0.push((range, outer));
+        }
+        late
+    }
+
+    fn outwards(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(from, |&index| self.0[index].1)
+    }
+
+    /// The names of a thread's ranges at a moment, the innermost first.
+    fn names_at(&self, thread: TrackId, at_ns: i64) -> impl Iterator<Item = Name> {
+        let begun = self.0.partition_point(|(range, _)| (range.source, range.start_ns) <= (thread, at_ns));
+        let ranges = self.outwards(begun.checked_sub(1)).map(|index| &self.0[index].0);
+        ranges.filter(move |range| range.source == thread && at_ns < range.end_ns).map(|range| range.name)
+    }
 }
 
 impl Ranges {
@@ -147,42 +180,43 @@ impl Ranges {
                 let origin = Origin { range: Some(nesting), ..around };
                 self.totals.entry((origin, Item::Range)).or_default().add(&range.spent());
             }
+        } else if counts {
+            self.totals.entry((around, Item::TooDeep)).or_default();
         }
     }
 
     /// The names of the ranges around an origin, the outermost first.
-    fn names_around(&self, origin: Origin) -> Vec<Name> {
+    fn names_around(&self, origin: Origin, late: &Late) -> Vec<Name> {
         let outwards = std::iter::successors(origin.range, |&nesting| self.nestings[nesting].0);
         let mut names = Vec::from_iter(outwards.map(|nesting| self.nestings[nesting].1));
         if let Some((stretch, thread)) = origin.stretch {
-            let at_ns = self.stretches[stretch].first_ns;
-            let holds =
-                |range: &&Step| range.source == thread && (range.start_ns..range.end_ns).contains(&at_ns);
-            names.extend(self.late.iter().rev().filter(holds).map(|range| range.name));
+            names.extend(late.names_at(thread, self.stretches[stretch].first_ns));
         }
         names.reverse();
         names
     }
 
     pub fn finish(mut self, cx: &Context) -> Vec<Range> {
-        self.late.sort_by_key(|range| (range.start_ns, Reverse(range.end_ns)));
+        let late = Late::new(std::mem::take(&mut self.late));
         let mut ranges: HashMap<Vec<Name>, Range> = HashMap::default();
-        for (index, late) in self.late.iter().enumerate() {
-            let holds = |other: &&Step| other.source == late.source && other.end_ns >= late.end_ns;
-            let names = self.late[..=index].iter().filter(holds).map(|range| range.name);
-            let range = ranges.entry(names.collect()).or_default();
-            range.own.add(&late.spent());
-            let cuts_through = |it: &Stretch| it.first_ns < late.start_ns && late.start_ns <= it.last_ns;
-            range.lacks_first_commands |= self.stretches.iter().any(cuts_through);
+        for (index, (step, _)) in late.0.iter().enumerate() {
+            let mut names = Vec::from_iter(late.outwards(Some(index)).map(|index| late.0[index].0.name));
+            names.reverse();
+            let range = ranges.entry(names).or_default();
+            range.own.add(&step.spent());
+            let earlier = &self.stretches[..self.stretches.partition_point(|it| it.first_ns < step.start_ns)];
+            range.lacks_first_commands |= earlier.last().is_some_and(|it| step.start_ns <= it.last_ns);
         }
         for (&(origin, item), spent) in &self.totals {
-            let names = self.names_around(origin);
-            let Item::Commands(category, row) = item else {
-                ranges.entry(names).or_default().own.add(spent);
-                continue;
-            };
-            for depth in 1..=names.len() {
-                ranges.entry(names[..depth].into()).or_default().add_commands(category, row, spent);
+            let names = self.names_around(origin, &late);
+            match item {
+                Item::Range => ranges.entry(names).or_default().own.add(spent),
+                Item::TooDeep => ranges.entry(names).or_default().hides_others = true,
+                Item::Commands(category, row) => {
+                    for depth in 1..=names.len() {
+                        ranges.entry(names[..depth].into()).or_default().add_commands(category, row, spent);
+                    }
+                }
             }
         }
         let named = ranges.into_iter().map(|(names, range)| Range {

@@ -79,7 +79,68 @@ fn the_gaps_around_the_start_of_an_unannounced_command_are_unseen() {
     assert!(lacking_ns("idle_ns") >= 0 && lacking_ns("busy_ns") >= 0);
     assert_eq!(lacking_ns("idle_ns") + lacking_ns("busy_ns"), -lacking_ns("unseen_ns"));
     assert!((1..1000 * US).contains(&-lacking_ns("unseen_ns")));
-    assert!(streamed["notes"].to_string().contains("may lack its first commands"));
+    let notes = streamed["notes"].to_string();
+    assert!(notes.contains("may lack the first commands") && notes.contains("very long command"), "{notes}");
+}
+
+/// The devices' figures of a run whose short commands begin after 100 ms and pause for 100 ms halfway, and of the
+/// same run held whole. The `long` commands come when they end, each on a queue of its own.
+fn devices_beside(long: &[(Category, [i64; 2])], are_announced: bool) -> [Json; 2] {
+    [true, false].map(|is_marked| {
+        let mut run = Run::new();
+        let mut open = Vec::from_iter((3..).zip(long).map(|(n, it)| (run.trace.queue("gpu", n), *it)));
+        if are_announced {
+            run.trace.batch.events.extend(long.iter().map(|(_, times)| Event::open(times[0] * US)));
+        }
+        for round in 0..=ROUNDS * 4 {
+            let at = 100_000 + round * 10 + if round > ROUNDS * 2 { 100_000 } else { 0 };
+            let is_last = round == ROUNDS * 4;
+            for (queue, (category, times)) in open.extract_if(.., |it| it.1.1[1] <= at || is_last) {
+                run.slice(category, "long", queue, times);
+            }
+            if is_marked && round % 100 == 0 && !is_last {
+                let start = open.iter().map(|it| it.1.1[0]).fold(at, i64::min);
+                run.trace.batch.events.push(Event::progress(start * US, at * US));
+            }
+            let category = if round % 2 == 0 { Category::KERNEL } else { Category::TRANSFER };
+            run.slice(category, "short", GPU, [at + 2, at + 5]);
+        }
+        let report = run.report();
+        assert!(!report["notes"].to_string().contains("very long"), "{}", report["notes"]);
+        report["devices"].clone()
+    })
+}
+
+#[test]
+fn long_commands_of_any_category_may_nest_or_overlap() {
+    let (kernel, transfer) = (Category::KERNEL, Category::TRANSFER);
+    for long in [
+        [(kernel, [100_013, 1_190_000]), (transfer, [200_001, 1_190_003])],
+        [(kernel, [100_013, 1_300_000]), (transfer, [200_001, 1_000_003])],
+        [(transfer, [10, 1_190_000]), (kernel, [20, 900_000])],
+        [(kernel, [150_000, 900_003]), (kernel, [650_000, 1_190_000])],
+    ] {
+        let [streamed, held] = devices_beside(&long, true);
+        assert_eq!(streamed, held, "{long:?}");
+    }
+}
+
+#[test]
+fn a_command_that_begins_in_a_long_gap_needs_no_notice() {
+    let first = (Category::KERNEL, [10, 1_190_000]);
+    let in_the_pause = (Category::TRANSFER, [650_000, 1_300_000]);
+    let [streamed, held] = devices_beside(&[first, in_the_pause], false);
+    assert_eq!(streamed, held);
+}
+
+#[test]
+fn ranges_that_are_too_deep_for_a_row_are_noted() {
+    let is_noted = |depth| {
+        let mut run = Run::new();
+        (0..depth).for_each(|level| _ = run.slice(Category::RANGE, "r", MAIN, [level, 100 - level]));
+        run.report()["notes"].to_string().contains("ranges inside 32 others")
+    };
+    assert_eq!([32, 33].map(is_noted), [false, true]);
 }
 
 #[test]

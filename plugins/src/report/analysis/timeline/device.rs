@@ -31,6 +31,12 @@ impl Cover {
         grow(&mut self.ns, work_ns);
         [new_ns, work_ns]
     }
+
+    /// Becomes `filled`, which covers more up to its end, and keeps what lies beyond that.
+    fn fill_from(&mut self, mut filled: Self, window: Window) {
+        filled.add([filled.until_ns, self.until_ns], None, window);
+        *self = filled;
+    }
 }
 
 /// The gaps between a device's commands, by cause.
@@ -74,24 +80,24 @@ pub struct Device {
     pub gaps: Gaps,
     /// The gaps in which a command may have run that the trace lacks.
     doubtful_gaps: Gaps,
-    /// When its last gap ended.
-    last_gap_ns: i64,
-    /// How much of its idle time may belong to long commands that became known too late to say.
+    /// When its latest command began.
+    pub latest_start_ns: i64,
+    /// How much time of long commands it may lack, since their starts became known too late.
     pub misplaced_ns: u64,
 }
 
 impl Device {
     pub fn new(first_ns: i64) -> Self {
-        let (none, gaps) = (Cover { until_ns: first_ns, ns: 0, room_ns: 0 }, Gaps::default());
+        let (none, gaps) = (Cover { until_ns: i64::MIN, ns: 0, room_ns: 0 }, Gaps::default());
         Self {
             first_ns,
-            busy: none,
+            busy: Cover { until_ns: first_ns, ..none },
             kernels: none,
             transfers: none,
             either: none,
             gaps,
             doubtful_gaps: gaps,
-            last_gap_ns: first_ns,
+            latest_start_ns: i64::MIN,
             misplaced_ns: 0,
         }
     }
@@ -102,7 +108,6 @@ impl Device {
     }
 
     pub fn add_gap(&mut self, gap: &Causes, span: Span, is_doubtful: bool) {
-        self.last_gap_ns = span.end_ns;
         if is_doubtful { self.doubtful_gaps.add(gap, span) } else { self.gaps.add(gap, span) }
     }
 
@@ -119,8 +124,7 @@ impl Device {
     }
 
     fn book(&mut self, category: Category, times: [i64; 2], busy_ns: Option<u64>, window: Window) {
-        let overlap_ns = between(window.clip(times[0]), self.last_gap_ns.min(window.clip(times[1])));
-        grow(&mut self.misplaced_ns, overlap_ns);
+        self.latest_start_ns = self.latest_start_ns.max(times[0]);
         let [new_ns, work_ns] = self.busy.add(times, busy_ns, window);
         let unseen_ns = &mut self.gaps.ns[Cause::NotCaptured];
         *unseen_ns = sum([*unseen_ns, new_ns]).saturating_sub(work_ns);
@@ -132,28 +136,26 @@ impl Device {
         self.either.add(times, busy_ns, window);
     }
 
-    /// Forgets the gaps since `earlier`, because a command of this category turns out to have run all along.
-    pub fn go_back_to(&mut self, earlier: &Self, category: Category) {
-        (self.busy, self.gaps, self.doubtful_gaps) = (earlier.busy, earlier.gaps, earlier.doubtful_gaps);
-        self.last_gap_ns = earlier.last_gap_ns;
+    /// Takes over earlier accounts that have been `filled` with a command of this category. That must not have
+    /// ended before the latest one here began.
+    pub fn fill_from(&mut self, filled: &Self, category: Category, window: Window) {
+        (self.first_ns, self.gaps, self.doubtful_gaps) = (filled.first_ns, filled.gaps, filled.doubtful_gaps);
+        self.latest_start_ns = self.latest_start_ns.max(filled.latest_start_ns);
+        self.busy.fill_from(filled.busy, window);
         match category {
-            Category::KERNEL => self.kernels = earlier.kernels,
-            Category::TRANSFER => self.transfers = earlier.transfers,
+            Category::KERNEL => self.kernels.fill_from(filled.kernels, window),
+            Category::TRANSFER => self.transfers.fill_from(filled.transfers, window),
             _ => return,
         }
-        self.either = earlier.either;
+        self.either.fill_from(filled.either, window);
     }
 
-    /// If a command began among the gaps since the accounts were `earlier`, there is no telling which it filled.
-    pub fn unsee_gaps_around(&mut self, start_ns: i64, earlier: Option<&Self>) {
-        if self.last_gap_ns <= start_ns {
-            return;
-        }
+    /// Makes unseen time of the gaps that have come since the accounts were `earlier`.
+    pub fn unsee_gaps_since(&mut self, earlier: &Self) {
         let all_ns = |device: &Self| sum([device.gaps.ns.total(), device.doubtful_gaps.ns.total()]);
-        let unseen_ns = all_ns(self).saturating_sub(earlier.map_or(0, all_ns));
-        (self.gaps, self.doubtful_gaps) = earlier.map(|it| (it.gaps, it.doubtful_gaps)).unwrap_or_default();
+        let unseen_ns = all_ns(self).saturating_sub(all_ns(earlier));
+        (self.gaps, self.doubtful_gaps) = (earlier.gaps, earlier.doubtful_gaps);
         grow(&mut self.gaps.ns[Cause::NotCaptured], unseen_ns);
-        self.last_gap_ns = start_ns;
     }
 
     /// Takes the cause from every gap that the trace cannot vouch for.

@@ -5,7 +5,9 @@
 
 mod blind_spots;
 mod causes;
+mod checkpoints;
 mod device;
+mod history;
 mod ledger;
 mod order;
 mod part;

@@ -2,24 +2,22 @@
 //!
 //! A slice arrives when it has ended, and progress marks say how early one that is still open began. Waiting
 //! for a command that never ends, or for a range around the whole run, would hold every step until the end.
-//! So beyond a limit the oldest steps go ahead, and the long slice follows late. Checkpoints among those
-//! steps let an analysis go back to where it began. There is one at each start that the reader has announced, and
-//! others now and then for a command whose start was not known while it ran.
+//! So beyond a limit the oldest steps go ahead, and the long slice follows late. `checkpoints` among those
+//! steps let an analysis go back to where it began.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use clscope_core::{Category, Event, TrackId};
 use foldhash::HashMap;
 
+use super::checkpoints::Checkpoints;
 use super::step::Step;
 
 /// How many steps may wait for a slice that is still open.
 const MAX_HELD: usize = 1 << 16;
-const _: () = assert!(2 * Event::LONG < MAX_HELD as u64 / 2, "a slice is announced before it is overtaken");
-/// The steps between two checkpoints are this many, or all steps so far divided by this if that is more. So
-/// the checkpoints grow only with the logarithm of the run's length.
-const CHECKPOINT_SPACING: u64 = 256;
+/// How many of those that began within it go on waiting, when the others go ahead.
+const STAYING: usize = MAX_HELD / 2;
+const _: () = assert!(Event::LONGEST_UNANNOUNCED < STAYING as u64);
 
 /// What [`Order`] hands over.
 #[derive(Clone, Copy)]
@@ -37,30 +35,12 @@ pub struct Order {
     due: [Vec<(i64, usize)>; 2],
     /// How many steps the last release left behind.
     kept: usize,
-    /// How many steps have gone ahead of an open slice, and the count at which a checkpoint is due.
-    ahead: u64,
-    next_checkpoint: u64,
-    /// The start of the open slice that steps last went ahead of.
-    overtaken_ns: Option<i64>,
-    /// How many notices there are with each start and end, of slices that have neither come nor been overtaken.
-    expected: BTreeMap<(i64, i64), u32>,
+    pub checkpoints: Checkpoints,
 }
 
 impl Order {
-    /// Takes a notice of a long slice.
-    pub fn expect(&mut self, notice: &Event) {
-        *self.expected.entry((notice.start_ns, notice.end_ns)).or_default() += 1;
-    }
-
     pub fn push(&mut self, step: Step) {
-        // A checkpoint takes memory, and a range that comes in time needs none.
-        if step.category == Category::RANGE {
-            let notices = [(step.start_ns, step.end_ns), (step.start_ns, step.start_ns)];
-            let found = notices.into_iter().find(|notice| self.expected.contains_key(notice));
-            if let Some(count) = found.and_then(|notice| self.expected.get_mut(&notice)) {
-                *count = count.saturating_sub(1);
-            }
-        }
+        self.checkpoints.see_arrival(&step);
         self.held.push(step);
     }
 
@@ -72,34 +52,29 @@ impl Order {
             return;
         }
         self.release(Some(mark.start_ns), |step| take(Turn::Step(step)));
-        self.expected = self.expected.split_off(&(mark.start_ns, i64::MIN));
-        if self.held.len() < MAX_HELD {
-            return;
+        self.checkpoints.forget_before(mark.start_ns);
+        if self.held.len() >= MAX_HELD {
+            self.overtake(mark, take);
         }
-        // Only what is open at the mark's end may be overtaken. In a file that is not in order of time, the
-        // end stays behind too, and the steps wait.
-        let mut starts = Vec::from_iter(self.held.iter().map(|step| step.start_ns));
-        let newest_from = starts.len() - MAX_HELD / 2;
-        let before_ns = mark.end_ns.min(*starts.select_nth_unstable(newest_from).1);
-        let (mut ahead, mut next_checkpoint) = (self.ahead, self.next_checkpoint);
-        if self.overtaken_ns.replace(mark.start_ns) != Some(mark.start_ns) {
-            next_checkpoint = ahead;
-        }
-        let mut expected = std::mem::take(&mut self.expected);
+    }
+
+    /// Lets the oldest steps go ahead of the slices that are open at a mark.
+    fn overtake(&mut self, mark: &Event, mut take: impl FnMut(Turn<'_>)) {
+        // In a file that is not in order of time, the mark's end stays behind too, and the steps wait.
+        let mut starts =
+            Vec::from_iter(self.held.iter().map(|step| step.start_ns).filter(|ns| *ns < mark.end_ns));
+        let Some(going) = starts.len().checked_sub(STAYING) else { return };
+        let before_ns = *starts.select_nth_unstable(going).1;
+
+        let mut checkpoints = std::mem::take(&mut self.checkpoints);
+        checkpoints.begin_to_overtake(mark.start_ns);
         self.release(Some(before_ns), |step| {
-            while let Some(notices) = expected.first_entry().filter(|it| it.key().0 <= step.start_ns) {
-                if notices.remove() > 0 {
-                    next_checkpoint = ahead;
-                }
-            }
-            if ahead >= next_checkpoint {
+            if checkpoints.is_due_before(step) {
                 take(Turn::Checkpoint(step.start_ns));
-                next_checkpoint = ahead + CHECKPOINT_SPACING.max(ahead / CHECKPOINT_SPACING);
             }
-            ahead += 1;
             take(Turn::Step(step));
         });
-        (self.ahead, self.next_checkpoint, self.expected) = (ahead, next_checkpoint, expected);
+        self.checkpoints = checkpoints;
     }
 
     /// Hands over all that is left, with a checkpoint where a kernel began that never ended. `stuck` has its queue,

@@ -7,7 +7,7 @@ use clscope_core::{Category, Meaning, Name, TrackId};
 use foldhash::HashMap;
 
 use crate::report::analysis::timeline::causes::{Cause, Causes};
-use crate::report::analysis::timeline::device::Device;
+use crate::report::analysis::timeline::history::History;
 use crate::report::analysis::timeline::ledger::Ledger;
 use crate::report::analysis::timeline::part::{Part, Stretch};
 use crate::report::analysis::timeline::path::Path;
@@ -96,12 +96,17 @@ impl Latest {
     }
 }
 
+/// A path that may be the critical one.
+pub struct Candidate<'a> {
+    pub path: &'a Path,
+    pub process: TrackId,
+    pub track: TrackId,
+    pub last_call: Name,
+}
+
 pub struct DeviceState {
-    pub accounts: Device,
+    pub accounts: History,
     pub commands: Latest,
-    pub latest_start_ns: i64,
-    /// The time of each checkpoint, and the accounts then.
-    pub history: Vec<(i64, Device)>,
 }
 
 pub struct Thread {

@@ -78,7 +78,7 @@ impl Sweep {
         let Conditions { queued_ns, blocker, .. } = conditions;
         let latency_ns = self.latency_ns(command, &conditions, host);
         let device = self.devices.get(&command.device).filter(|_| !is_marker);
-        let busy_until_ns = device.map(|device| device.accounts.busy.until_ns.min(command.start_ns));
+        let busy_until_ns = device.map(|device| device.accounts.now.busy.until_ns.min(command.start_ns));
         let awaited_until_ns = conditions.awaited.as_ref().map(|path| path.end_ns.min(command.start_ns));
 
         // Once it is ready, its path goes through its turn on a busy device, its launch and its own run.

@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use clscope_core::{Category, Name, TrackId};
+use clscope_core::{Name, TrackId};
 use foldhash::HashMap;
 
-use super::actors::{Blocked, DeviceState, Thread};
+use super::actors::{Blocked, Candidate};
 use super::state::Sweep;
 use crate::report::analysis::timeline::blind_spots::BlindSpots;
 use crate::report::analysis::timeline::device::Device;
@@ -38,21 +38,10 @@ pub struct Timeline {
     blind_spots: BlindSpots,
 }
 
-/// A path that may be the critical one.
-struct Candidate<'a> {
-    path: &'a Path,
-    process: TrackId,
-    track: TrackId,
-    last_call: Name,
-}
-
 impl Sweep {
     pub fn finish(mut self, unfinished: &Unfinished, blind_spots: BlindSpots) -> Timeline {
         self.return_from_calls(i64::MAX);
-        let hang = self
-            .hang_of_polls(unfinished)
-            .or(unfinished.hang().map(|it| self.since_its_turn(it, unfinished)));
-        let hang = hang.map(|hang| Hang { is_under_way: unfinished.is_under_way(hang.span.ns()), ..hang });
+        let hang = self.hang(unfinished);
         let earlier_hang = unfinished.earlier_hang().map(|hang| self.since_its_turn(hang, unfinished));
         // Work that is under way has not shown yet what its time is spent on, so the run ends before it.
         let is_under_way = hang.is_some_and(|hang| hang.is_under_way);
@@ -60,17 +49,14 @@ impl Sweep {
             self.last_ns = self.first_ns.map_or(end_ns, |_| self.last_ns.max(end_ns));
             self.first_ns.get_or_insert(start_ns);
         }
-        // A program that ends by itself may leave a thread waiting for a user event, but not its main thread.
-        let is_parked =
-            |hang: &Hang| hang.awaits_user_event && hang.call.is_some() && !hang.is_on_main_thread;
-        let awaited_hang = hang
-            .filter(|hang| !is_under_way && self.was_waited_for(hang, blind_spots))
-            .filter(|hang| unfinished.was_cut_off() || !is_parked(hang));
-        let (path, process) = self.critical_path(awaited_hang, unfinished.was_cut_off());
+        let was_cut_off = unfinished.was_cut_off();
+        let awaited_hang = hang.filter(|hang| self.was_waited_for(hang, was_cut_off, blind_spots));
+        let (path, process) = self.critical_path(awaited_hang, was_cut_off);
         if awaited_hang.is_some() {
             self.run_to_the_end(unfinished);
         }
-        let mut devices = HashMap::from_iter(self.devices.drain().map(|(track, it)| (track, it.accounts)));
+        let mut devices =
+            HashMap::from_iter(self.devices.drain().map(|(track, it)| (track, it.accounts.now)));
         devices.values_mut().for_each(|device| device.resolve(blind_spots));
         Timeline {
             first_ns: self.first_ns.unwrap_or(0),
@@ -86,79 +72,15 @@ impl Sweep {
         }
     }
 
-    /// Books the kernels in which the run hung, in the place of the gaps between what ran beside them.
-    fn run_to_the_end(&mut self, unfinished: &Unfinished) {
-        let kernels = unfinished.running_kernels();
-        let mut kernels =
-            Vec::from_iter(kernels.map(|(kernel, device)| {
-                ([self.turn_on(kernel.source, kernel.start_ns), kernel.end_ns], device)
-            }));
-        kernels.sort_unstable();
-        for (times @ [start_ns, _], device) in kernels {
-            let device = self.devices.entry(device).or_insert_with(|| DeviceState::new(start_ns));
-            device.make_room_for_late(Category::KERNEL, times);
-            device.accounts.run_to_the_end(times, self.periods.window);
-        }
-    }
-
-    /// The hang of a thread that polled in vain up to the end of the run, and did nothing else.
-    fn hang_of_polls(&self, unfinished: &Unfinished) -> Option<Hang> {
-        let polling =
-            self.threads.iter().filter_map(|(&track, thread)| Some((track, thread.polling.as_ref()?)));
-        let (track, polls) =
-            polling.filter(|(_, it)| it.count > 1).max_by_key(|(track, it)| (it.last_ns, *track))?;
-        let hang = unfinished.hang_of_polls(track, polls.path_before.end_ns)?;
-        let is_in_another_call =
-            unfinished.hang().is_some_and(|other| other.span.ns() > hang.span.ns() / ABOUT_TOGETHER);
-        let has_stopped = between(polls.last_ns, hang.span.end_ns) > hang.span.ns() / ABOUT_TOGETHER;
-        (!is_in_another_call && !has_stopped).then_some(hang)
-    }
-
-    /// A command is not stuck while those before it in its queue, or in its wait list, still run.
-    fn since_its_turn(&self, mut hang: Hang, unfinished: &Unfinished) -> Hang {
-        let listed = hang.command_id.into_iter().flat_map(|id| unfinished.awaited_by(id));
-        let ends = listed.filter_map(|&id| self.outcomes.get(id)).map(|it| it.end_ns());
-        hang.span.start_ns = ends.fold(self.turn_on(hang.span.track, hang.span.start_ns), i64::max);
-        hang
-    }
-
-    /// When a queue was free for an unfinished command that entered it at `queued_ns`.
-    pub fn turn_on(&self, queue: TrackId, queued_ns: i64) -> i64 {
-        let previous = self.queues.get(&queue).and_then(|queue| queue.last.as_ref());
-        previous.map_or(queued_ns, |previous| queued_ns.max(previous.end_ns()))
-    }
-
-    /// A program may leave a command behind and go on. It hangs only if the host waited, as far as is known,
-    /// or had to be killed while a kernel ran.
-    fn was_waited_for(&self, hang: &Hang, blind_spots: BlindSpots) -> bool {
-        let keeps_polling = |thread: &Thread| thread.polling.as_ref().is_some_and(|polls| polls.count > 1);
-        let is_polled = self.threads.values().any(|thread| thread.does_work && keeps_polling(thread));
-        hang.call.is_some() || hang.is_killed_kernel || is_polled || blind_spots.host
-    }
-
-    fn critical_path(&self, mut hang: Option<Hang>, was_cut_off: bool) -> (Path, TrackId) {
+    fn critical_path(&self, hang: Option<Hang>, was_cut_off: bool) -> (Path, TrackId) {
         let origin = self.origin();
         let nothing =
             Candidate { path: &origin, process: TrackId::ROOT, track: TrackId::ROOT, last_call: Name::EMPTY };
-        let mut last = self.last_work(hang.is_some()).unwrap_or(nothing);
-        if let Some(span) = hang.map(|hang| hang.span)
-            && between(span.start_ns, last.path.end_ns) > span.ns() / ABOUT_TOGETHER
-            && let Some(stuck) = hang.and_then(|hang| self.work_before(&hang))
-        {
-            // Other work went on beside the hang. It set the length of the run, unless it ended earlier or only watched.
-            let is_slight =
-                last.path.device_ns.saturating_sub(stuck.path.device_ns) < span.ns() / ABOUT_TOGETHER;
-            let has_command = hang.is_some_and(|hang| hang.command.is_some());
-            let only_watched = is_slight && has_command;
-            let ended_earlier = between(last.path.end_ns, span.end_ns) > span.ns() / ABOUT_TOGETHER;
-            let was_ended = was_cut_off || hang.is_some_and(|hang| hang.is_on_main_thread);
-            if (only_watched || ended_earlier) && (was_ended || has_command) {
-                last = stuck;
-            } else if !was_cut_off {
-                // A program that ends by itself may leave a thread waiting.
-                hang = None;
-            }
-        }
+        let last = self.last_work(hang.is_some()).unwrap_or(nothing);
+        let (last, hang) = match hang {
+            Some(hang) => self.end_beside(hang, last, was_cut_off),
+            None => (last, None),
+        };
         let mut path = last.path.clone();
         let own_code = Part::HostCode { after: last.last_call, before: Name::EMPTY }.on(last.track);
         let own_until_ns = hang.map_or(self.last_ns, |hang| hang.span.start_ns.min(self.last_ns));
@@ -171,26 +93,6 @@ impl Sweep {
             path.extend(Part::Hang(name).on(hang.span.track), self.last_ns);
         }
         (path, last.process)
-    }
-
-    /// The last of what led up to a hang: its thread's calls, its command's enqueue, or the command before that.
-    fn work_before(&self, hang: &Hang) -> Option<Candidate<'_>> {
-        let thread = hang.thread.and_then(|track| {
-            let Thread { path, process, last_call, .. } = self.threads.get(&track)?;
-            Some(Candidate { path, process: *process, track, last_call: *last_call })
-        });
-        let enqueue = hang.command_id.and_then(|id| self.pending.get(id)).map(|enqueue| Candidate {
-            path: &enqueue.path,
-            process: enqueue.process,
-            track: enqueue.thread,
-            last_call: enqueue.name,
-        });
-        let host = thread.or(enqueue)?;
-        let previous = self.queues.get(&hang.span.track).and_then(|queue| queue.last.as_ref());
-        match previous.filter(|previous| previous.end_ns() > host.path.end_ns) {
-            Some(previous) => Some(Candidate { path: &previous.path, last_call: Name::EMPTY, ..host }),
-            None => Some(host),
-        }
     }
 
     /// The work that ended last. A thread that only watches is none, however late it ends.

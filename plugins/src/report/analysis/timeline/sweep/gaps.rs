@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use clscope_core::{Category, TrackId};
+use clscope_core::TrackId;
 
 use super::actors::{Blocker, DeviceState, Enqueue, Latest, Outcome, Process};
 use super::state::Sweep;
 use crate::report::analysis::timeline::causes::{Cause, Causes};
-use crate::report::analysis::timeline::device::Device;
+use crate::report::analysis::timeline::history::History;
 use crate::report::analysis::timeline::step::Step;
 use crate::report::span::Span;
 use crate::work::between;
@@ -55,50 +55,30 @@ impl Sweep {
         let process = self.processes.entry(host).or_default();
         let index = process.index_of(command.device, window.clip(command.start_ns));
         let device = self.devices.entry(command.device).or_insert_with(|| DeviceState::new(command.start_ns));
-        if command.start_ns < device.latest_start_ns {
-            device.make_room_for_late(command.category, [command.start_ns, command.end_ns]);
-        }
-        device.latest_start_ns = device.latest_start_ns.max(command.start_ns);
-
-        let [start_ns, end_ns] = [device.accounts.busy.until_ns, command.start_ns].map(|ns| window.clip(ns));
-        let span = Span { start_ns, end_ns, track: command.source };
         let mut gap = Causes::default();
-        if span.ns() > 0 {
-            let readings = stages.enqueue.and_then(|enqueue| {
-                let when_idle = self.threads.get(&enqueue.thread)?.ledger.reading(index, start_ns)?;
-                Some((when_idle, &enqueue.spent))
-            });
-            gap = explain(span, stages.list(command), readings, process);
-            device.accounts.add_gap(&gap, span, stages.is_doubtful);
-        }
-        device.accounts.run(command, window);
+        let times = [command.start_ns, command.end_ns];
+        device.accounts.add(command.category, times, self.checkpoint_ns, window, |accounts| {
+            let [start_ns, end_ns] = [accounts.busy.until_ns, command.start_ns].map(|ns| window.clip(ns));
+            let span = Span { start_ns, end_ns, track: command.source };
+            if span.ns() > 0 {
+                let readings = stages.enqueue.and_then(|enqueue| {
+                    let when_idle = self.threads.get(&enqueue.thread)?.ledger.reading(index, start_ns)?;
+                    Some((when_idle, &enqueue.spent))
+                });
+                gap = explain(span, stages.list(command), readings, process);
+                accounts.add_gap(&gap, span, stages.is_doubtful);
+            }
+            accounts.run(command, window);
+        });
         device.commands.push(outcome);
-        process.idle_from[index] = window.clip(device.accounts.busy.until_ns);
+        process.idle_from[index] = window.clip(device.accounts.now.busy.until_ns);
         gap
     }
 }
 
 impl DeviceState {
     pub(super) fn new(first_ns: i64) -> Self {
-        Self {
-            accounts: Device::new(first_ns),
-            commands: Latest::default(),
-            latest_start_ns: first_ns,
-            history: Vec::new(),
-        }
-    }
-
-    /// A command that ran for so long that later ones were booked first fills the gaps between those.
-    pub(super) fn make_room_for_late(&mut self, category: Category, [start_ns, end_ns]: [i64; 2]) {
-        let first_inside = self.history.partition_point(|(then_ns, _)| *then_ns < start_ns);
-        if self.history.is_empty() || end_ns < self.accounts.busy.until_ns {
-            return;
-        }
-        if let Some((_, then)) = self.history.get(first_inside) {
-            self.accounts.go_back_to(then, category);
-            self.history.truncate(first_inside);
-        }
-        self.accounts.unsee_gaps_around(start_ns, self.history.last().map(|(_, before)| before));
+        Self { accounts: History::new(first_ns), commands: Latest::default() }
     }
 }
 

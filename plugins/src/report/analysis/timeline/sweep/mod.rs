@@ -15,7 +15,8 @@
 //! 2. `commands` starts the kernel from that, and keeps an `Outcome`, which others can wait for.
 //! 3. `gaps` explains the idle time before the kernel.
 //! 4. `waits` returns from `clFinish`, and gives the thread the outcome's path.
-//! 5. `ending` picks the critical path, once all steps are taken.
+//! 5. `ending` picks the critical path, once all steps are taken. If work never finished, `hangs` tells whether the
+//!    path ends in that.
 //!
 //! Time in which a command may have run that the trace lacks is *doubtful*. Only the end of the trace tells whether
 //! it lacks any, and so whether that time keeps its cause.
@@ -25,6 +26,7 @@ mod calls;
 mod commands;
 mod ending;
 mod gaps;
+mod hangs;
 mod open_calls;
 mod outcomes;
 mod state;
@@ -73,16 +75,8 @@ impl Sweep {
         self.processes.entry(step.process).or_default().add_pause(pause);
     }
 
-    /// Remembers the devices' accounts, for a long command that has begun but comes later.
+    /// Has the devices remember their accounts, for a long command that has begun but comes later.
     pub fn checkpoint(&mut self, at_ns: i64) {
-        for device in self.devices.values_mut() {
-            match device.history.last_mut() {
-                // Nothing has run on it since the last checkpoint, which can then serve for this one too.
-                Some((then_ns, then)) if then.busy.until_ns == device.accounts.busy.until_ns => {
-                    *then_ns = at_ns
-                }
-                _ => device.history.push((at_ns, device.accounts.clone())),
-            }
-        }
+        self.checkpoint_ns = self.checkpoint_ns.max(Some(at_ns));
     }
 }

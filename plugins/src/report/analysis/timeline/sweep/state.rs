@@ -45,6 +45,7 @@ pub struct Sweep {
     /// The start of the first step, and the latest end of a call or a command.
     pub(super) first_ns: Option<i64>,
     pub(super) last_ns: i64,
+    pub(super) checkpoint_ns: Option<i64>,
     until_tidy: usize,
     tidy_rounds: u32,
 }
