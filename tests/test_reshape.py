@@ -421,3 +421,20 @@ def test_perfettos_format_keeps_flows_with_one_id_apart_and_marks_an_unclosed_sl
     linked, unfinished = perfetto.query(clscope.folder / "out.pftrace", LINKS, marked)
     assert sorted(row["a"] + row["b"] for row in linked) == ["CD", "ab", "bc", "cd"]
     assert unfinished == [{"name": "open"}]
+
+
+def test_perfettos_format_counts_the_flow_that_it_forgot(clscope):
+    def flow(start, end, number, times):
+        leaves = span(start, times[0], 1, bind_id=number, flow_out=True)
+        return [leaves, span(end, times[1], 1, bind_id=number, flow_in=True)]
+
+    # `cd` is the second flow with its id. `ef` is as long, but is the first with its id and keeps its arrow.
+    others = 2 * 65_536
+    late = 20 + others
+    events = [*flow("a", "b", 1, [0, 2]), *flow("e", "f", 2, [4, late]), *flow("c", "d", 1, [6, late + 2])]
+    events += [span("other", 10 + n, 1, bind_id=10 + n, flow_out=True) for n in range(others)]
+    events.sort(key=lambda each: each["ts"])
+    said = clscope.run("reshape", "-", "-o", "out.pftrace", stdin=json.dumps(events)).stderr
+    (linked,) = perfetto.query(clscope.folder / "out.pftrace", LINKS)
+    assert sorted(row["a"] + row["b"] for row in linked) == ["ab", "ef"]
+    assert said == "clscope: the .pftrace file leaves out 1 flow step whose flow began over 65,536 flows earlier\n"

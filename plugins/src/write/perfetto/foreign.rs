@@ -14,29 +14,54 @@ pub(super) struct Step {
     pub(super) last: bool,
 }
 
+/// How many flows are remembered at least.
+const KEPT: usize = 65_536;
+
 /// Tells apart flows that use one id in turn. Perfetto would join them in a slice that ends one and starts the next.
 #[derive(Default)]
 pub(super) struct Flows {
     /// By hash: the id of the flow that started last, and whether it has ended.
-    latest: Recent<(u64, bool), 65_536>,
+    latest: Recent<(u64, bool), KEPT>,
     /// How many steps came after the end of that flow, and so get no arrow.
     pub(super) late: u64,
+    started: usize,
+    /// How many flows have an id other than their hash, and have not been seen to end.
+    open_renumbered: u64,
+    /// How many steps had no known flow, at a time when flows may have been forgotten.
+    unmatched: u64,
 }
 
 impl Flows {
     fn step(&mut self, hash: u64, first: bool, last: bool) -> Step {
-        let flow = match self.latest.get(hash) {
-            Some(&(id, _)) if first => id.wrapping_add(1),
-            Some(&(id, has_ended)) => {
+        let previous = self.latest.get(hash).copied();
+        self.started += usize::from(first);
+        let flow = match previous {
+            Some((id, _)) if first => id.wrapping_add(1),
+            Some((id, has_ended)) => {
                 self.late += u64::from(has_ended);
                 id
             }
             None if first => hash,
-            // In an unsorted trace, its start may be yet to come.
-            None => return Step { flow: hash, last },
+            // Its start has been forgotten or, in an unsorted trace, may be yet to come.
+            None => {
+                self.unmatched += u64::from(self.started > KEPT);
+                return Step { flow: hash, last };
+            }
         };
+        let is_open_renumbered = |(id, has_ended): (u64, bool)| id != hash && !has_ended;
+        self.open_renumbered -= u64::from(previous.is_some_and(is_open_renumbered));
+        self.open_renumbered += u64::from(is_open_renumbered((flow, last)));
         self.latest.insert(hash, (flow, last));
         Step { flow, last }
+    }
+
+    /// At the end of the trace: how many steps got no arrow because their flow had been forgotten.
+    ///
+    /// Such a step takes the hash as its id, which is wrong only for a flow that was renumbered. So each loss
+    /// leaves both an open renumbered flow and an unmatched step. Either alone is harmless, and a trace that
+    /// has both for other reasons is overcounted.
+    pub(super) fn forgotten(&self) -> u64 {
+        self.open_renumbered.min(self.unmatched)
     }
 }
 
@@ -128,5 +153,32 @@ pub(super) fn text(value: Value<'_>) -> Cow<'_, str> {
         Value::Float(x) => x.to_string().into(),
         Value::Bool(flag) => flag.to_string().into(),
         Value::List(_) | Value::Bytes(_) => "".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Starts flow 1 `starts` times, then `others` flows, and then ends flow `ended`.
+    fn forgotten(starts: usize, others: usize, ended: u64) -> u64 {
+        let mut flows = Flows::default();
+        for hash in std::iter::repeat_n(1, starts).chain((10..).take(others)) {
+            flows.step(hash, true, false);
+        }
+        flows.step(ended, false, true);
+        flows.forgotten()
+    }
+
+    #[test]
+    fn only_a_forgotten_flow_that_reuses_an_id_is_counted() {
+        assert_eq!(forgotten(3, 2 * KEPT, 1), 1);
+        assert_eq!(forgotten(3, KEPT, 1), 0);
+        assert_eq!(forgotten(1, 2 * KEPT, 1), 0);
+    }
+
+    #[test]
+    fn flows_without_a_start_or_an_end_are_not_counted_in_a_short_trace() {
+        assert_eq!(forgotten(2, 100, 2), 0);
     }
 }

@@ -103,6 +103,7 @@ impl Plugin for PerfettoWriter {
             (early, "event", "before time 0"),
             (steps, "flow step", "with no slice nearby"),
             (self.flows.late, "flow step", "after the end of the last flow with that id"),
+            (self.flows.forgotten(), "flow step", "whose flow began over 65,536 flows earlier"),
             (others, "event", "of kinds that only JSON can hold"),
         ];
         for (count, noun, why) in reasons.into_iter().filter(|(count, ..)| *count > 0) {
