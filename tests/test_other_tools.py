@@ -1,5 +1,6 @@
 """What clscope makes of each tool's trace, and of times that cannot be true. The inputs are made up."""
 
+import copy
 import gzip
 import json
 
@@ -125,6 +126,63 @@ def test_a_tools_calls_and_commands_are_understood_in_every_format(clscope, tool
     assert [(row["name"], row["total_ns"]) for row in direct["kernels"]] == [("gemm", 1_000_000)]
     clscope.run("reshape", "in.json", "-o", "out.pftrace")
     assert report(clscope, "out.json") == report(clscope, "out.pftrace") == direct
+
+
+def rocprofv3(operations=(), messages=None, **tables):
+    """The trace in `TOOLS` with further tables, whose records of kind 2 have these operations."""
+    content = copy.deepcopy(TOOLS["rocprofv3"])
+    (process,) = content["rocprofiler-sdk-tool"]
+    process["strings"]["buffer_records"].append({"operations": operations})
+    process["strings"]["marker_api"] = [{"key": key, "value": text} for key, text in (messages or {}).items()]
+    process["buffer_records"].update(tables)
+    return content
+
+
+@pytest.mark.parametrize(
+    "ranges", [["roctxRangePushA", "roctxRangeStartA"], ["roctxThreadRangeA", "roctxProcessRangeA"]], ids=["old", "new"]
+)
+def test_rocprofv3s_roctx_records_are_ranges_and_marks(clscope, ranges):
+    markers = [
+        record(5, 5, 10, kind=2, operation=0),
+        record(6, 8, 11, kind=2, operation=1),
+        record(0, 1300, 12, kind=2, operation=1),
+        record(7, 1400, 13, kind=2, operation=2),
+        record(1500, 1501, 14, kind=2, operation=1),
+        record(1600, 1601, 15, kind=2, operation=3),
+    ]
+    # A range with the name of a wait is no wait: the commands that outlast it keep their times.
+    messages = {10: "ready", 11: "hipDeviceSynchronize", 12: "step", 13: "overlapping"}
+    content = rocprofv3(["roctxMarkA", *ranges, "roctxProfilerPause"], messages, marker_api=markers)
+    trace, said = reshape(clscope, content)
+    assert [(each.name, each.start // 1000, each.end // 1000) for each in trace.of_kind("range")] == [
+        ("step", 0, 1300),
+        ("hipDeviceSynchronize", 6, 8),
+        ("overlapping", 7, 1400),
+        (ranges[0], 1500, 1501),
+    ]
+    assert [(each.name, each.start) for each in trace.instants] == [("ready", 5000)]
+    assert [call.name for call in trace.calls] == ["hipMemcpyAsync", "hipLaunchKernel", "roctxProfilerPause"]
+    assert ([command.duration for command in trace.commands], said) == ([200_000, 1_000_000], "")
+
+    direct = report(clscope, "in.json")
+    assert "step" in [row["name"] for row in direct["ranges"]]
+    clscope.run("reshape", "in.json", "-o", "out.pftrace")
+    assert report(clscope, "out.json") == report(clscope, "out.pftrace") == direct
+
+
+def test_rocprofv3s_processes_each_have_their_own_roctx_messages(clscope):
+    markers = [record(0, 9, 10, kind=2, operation=0)]
+    parts = [rocprofv3(["roctxThreadRangeA"], {10: name}, marker_api=markers) for name in "ab"]
+    processes = [{**part["rocprofiler-sdk-tool"][0], "metadata": {"pid": pid}} for pid, part in enumerate(parts, 1)]
+    trace, _ = reshape(clscope, {"rocprofiler-sdk-tool": processes})
+    assert sorted(each.name for each in trace.of_kind("range")) == ["a", "b"]
+
+
+def test_rocprofv3s_rccl_records_are_calls(clscope):
+    content = rocprofv3(["ncclAllReduce"], hip_api=[], rccl_api=[record(3, 9, 3, kind=2, operation=0)])
+    trace, said = reshape(clscope, content)
+    call = trace.call_of(trace.kernels[0])
+    assert (call.name, call.duration, said) == ("ncclAllReduce", 6000, "")
 
 
 def test_two_tools_in_one_file_each_get_their_rows(clscope):

@@ -10,7 +10,6 @@ use std::io::{BufReader, Read};
 use clscope_core::{Batch, Context, Event, Kind, Name, Result, Source, Value};
 
 use self::records::Process;
-use crate::units::counted;
 use crate::vocabulary::SOURCE_NS;
 
 /// Whether a file that starts with these bytes is rocprofv3's.
@@ -42,23 +41,16 @@ impl Reader {
     }
 
     fn begin(&mut self, processes: Vec<Process>, batch: &mut Batch, cx: &mut Context) {
-        let (mut unread, mut last_id) = (0, 0);
+        let mut last_id = 0;
         for process in processes {
             let first = self.slices.events.len();
             slices::append(&process, last_id, &mut self.slices, cx);
             last_id = self.slices.events[first..].iter().fold(last_id, |last, slice| last.max(slice.id));
-            unread += process.buffer_records.marker_api.len() + process.buffer_records.rccl_api.len();
         }
         let (origin_ns, repairs) = slices::settle(&mut self.slices, cx);
         self.slices.events.sort_by_key(|slice| slice.start_ns);
         batch.push(Event::new(Kind::ORIGIN, Name::EMPTY, 0), [(cx.intern(SOURCE_NS), Value::Int(origin_ns))]);
-        let partial = (unread > 0).then(|| {
-            let unread = counted(unread as u64, "record");
-            format!(
-                "this trace of rocprofv3 is only partly understood: no total has {unread} of ROCTx or RCCL"
-            )
-        });
-        for note in partial.into_iter().chain(repairs.notes(cx)) {
+        for note in repairs.notes(cx) {
             batch.note(&format!("{}: {note}", self.name));
         }
     }

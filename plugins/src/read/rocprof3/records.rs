@@ -54,6 +54,15 @@ pub struct Symbol {
 pub struct Strings {
     /// Indexed by a record's `kind`.
     pub buffer_records: Vec<Operations>,
+    pub marker_api: Vec<Message>,
+}
+
+/// The text of a ROCTx range or mark.
+#[derive(Deserialize)]
+pub struct Message {
+    /// The correlation id of its record.
+    pub key: u64,
+    pub value: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,9 +79,9 @@ pub struct Records {
     pub hsa_api: Vec<Call>,
     pub kernel_dispatch: Vec<Dispatch>,
     pub memory_copy: Vec<MemoryCopy>,
-    /// These are only counted.
-    pub marker_api: Vec<serde::de::IgnoredAny>,
-    pub rccl_api: Vec<serde::de::IgnoredAny>,
+    /// ROCTx. A range is one record: the tool has paired the calls that begin and end it.
+    pub marker_api: Vec<Call>,
+    pub rccl_api: Vec<Call>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]

@@ -1,7 +1,7 @@
 //! Turns the records of one process into slices.
 
 use clscope_core::{
-    Batch, Category, Context, Event, Name, Place, Track, TrackFlags, TrackId, TrackKind, Value, key,
+    Batch, Category, Context, Event, Kind, Name, Place, Track, TrackFlags, TrackId, TrackKind, Value, key,
 };
 use foldhash::HashMap;
 
@@ -69,10 +69,33 @@ pub fn append(records: &Process, last_id: u64, out: &mut Batch, cx: &mut Context
     };
 
     let all = &records.buffer_records;
-    for call in all.hip_api.iter().chain(&all.hsa_api) {
+    for call in all.hip_api.iter().chain(&all.hsa_api).chain(&all.rccl_api) {
         let name = cx.intern(operation(call.kind, call.operation, "unknown call"));
         let (thread, times) = (tracks.thread(call.thread_id, cx), [call.start_timestamp, call.end_timestamp]);
         out.events.push(slice(Category::CALL, name, thread, times, call.correlation_id.internal));
+    }
+
+    let messages: HashMap<_, _> =
+        records.strings.marker_api.iter().map(|message| (message.key, message.value.as_str())).collect();
+    for marker in &all.marker_api {
+        let (function, id) =
+            (operation(marker.kind, marker.operation, "unknown call"), marker.correlation_id.internal);
+        let message = messages.get(&id).copied();
+        let name = cx.intern(message.unwrap_or(function));
+        let (thread, times) =
+            (tracks.thread(marker.thread_id, cx), [marker.start_timestamp, marker.end_timestamp]);
+        // A range gets no id. If HIP is not traced, the kernels inside it have its id, but it did not enqueue them.
+        let range = slice(Category::RANGE, name, thread, times, 0);
+        out.events.push(if function == "roctxMarkA" {
+            let mut mark = Event::new(Kind::INSTANT, name, range.start_ns);
+            (mark.track, mark.source) = (thread, thread);
+            mark
+        } else if message.is_some() || function.contains("Range") {
+            range
+        } else {
+            // ROCTx has plain functions too, such as `roctxProfilerPause`.
+            slice(Category::CALL, name, thread, times, id)
+        });
     }
 
     let symbols: HashMap<_, _> =
@@ -123,6 +146,10 @@ pub fn settle(slices: &mut Batch, cx: &Context) -> (i64, Repairs) {
             continue;
         }
         span.widen(&mut extent);
+        if !slice.is_call() {
+            // The program names its ranges and marks, so their names tell nothing.
+            continue;
+        }
         match drains_device(cx.name(slice.name)) {
             true => check.wait(parent, span),
             false => check.call(parent, slice.id, span, false),
