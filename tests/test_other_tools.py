@@ -185,6 +185,15 @@ def test_rocprofv3s_rccl_records_are_calls(clscope):
     assert (call.name, call.duration, said) == ("ncclAllReduce", 6000, "")
 
 
+def test_rocprofv3s_tables_that_are_not_read_are_named(clscope):
+    content = rocprofv3(scratch_memory=[], memory_allocation=[record(1, 2, 20)], of_a_later_version=[{}, {}])
+    (process,) = content["rocprofiler-sdk-tool"]
+    content["rocprofiler-sdk-tool"].append({**process, "callback_records": {"counter_collection": [{}]}})
+    _, said = reshape(clscope, content)
+    tables = "1 record of `counter_collection`, 2 records of `memory_allocation`, 4 records of `of_a_later_version`"
+    assert said.endswith(f"rocprofv3 is only partly understood: clscope leaves out {tables}\n")
+
+
 def test_two_tools_in_one_file_each_get_their_rows(clscope):
     trace, said = reshape(clscope, TOOLS["rocprofv2"] + TOOLS["unitrace on OpenCL"])
     assert (len(trace.calls), len(trace.kernels), said) == (4, 2, "")

@@ -5,11 +5,13 @@
 mod records;
 mod slices;
 
+use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 
 use clscope_core::{Batch, Context, Event, Kind, Name, Result, Source, Value};
 
 use self::records::Process;
+use crate::units::{counted, printable};
 use crate::vocabulary::SOURCE_NS;
 
 /// Whether a file that starts with these bytes is rocprofv3's.
@@ -41,6 +43,7 @@ impl Reader {
     }
 
     fn begin(&mut self, processes: Vec<Process>, batch: &mut Batch, cx: &mut Context) {
+        let partial = unread_note(&processes);
         let mut last_id = 0;
         for process in processes {
             let first = self.slices.events.len();
@@ -50,10 +53,28 @@ impl Reader {
         let (origin_ns, repairs) = slices::settle(&mut self.slices, cx);
         self.slices.events.sort_by_key(|slice| slice.start_ns);
         batch.push(Event::new(Kind::ORIGIN, Name::EMPTY, 0), [(cx.intern(SOURCE_NS), Value::Int(origin_ns))]);
-        for note in repairs.notes(cx) {
+        for note in partial.into_iter().chain(repairs.notes(cx)) {
             batch.note(&format!("{}: {note}", self.name));
         }
     }
+}
+
+/// Names the tables that have records and are not read.
+fn unread_note(processes: &[Process]) -> Option<String> {
+    let mut unread = BTreeMap::<&str, u64>::new();
+    for process in processes {
+        for (table, &length) in process.buffer_records.unread.iter().chain(&process.callback_records.unread) {
+            *unread.entry(table).or_default() += length as u64;
+        }
+    }
+    let tables: Vec<_> = unread
+        .into_iter()
+        .filter(|&(_, length)| length > 0)
+        .map(|(table, length)| format!("{} of `{}`", counted(length, "record"), printable(table)))
+        .collect();
+    (!tables.is_empty()).then(|| {
+        format!("this trace of rocprofv3 is only partly understood: clscope leaves out {}", tables.join(", "))
+    })
 }
 
 impl Source for Reader {

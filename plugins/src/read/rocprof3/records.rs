@@ -1,6 +1,10 @@
 //! The parts of the output of `rocprofv3 --output-format json` that make a timeline.
 
+use std::collections::BTreeMap;
+use std::fmt;
+
 use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 
 #[derive(Deserialize)]
 pub struct File {
@@ -16,6 +20,8 @@ pub struct Process {
     pub kernel_symbols: Vec<Symbol>,
     pub strings: Strings,
     pub buffer_records: Records,
+    /// Only its `unread` is used: it has the values of hardware counters.
+    pub callback_records: Records,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,8 +78,7 @@ pub struct Operations {
     pub operations: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub struct Records {
     pub hip_api: Vec<Call>,
     pub hsa_api: Vec<Call>,
@@ -82,6 +87,38 @@ pub struct Records {
     /// ROCTx. A range is one record: the tool has paired the calls that begin and end it.
     pub marker_api: Vec<Call>,
     pub rccl_api: Vec<Call>,
+    /// The length of every other table, by name.
+    pub unread: BTreeMap<String, usize>,
+}
+
+// `#[serde(flatten)]` would hold the unread tables in memory, and those of samples can be the largest.
+impl<'de> Deserialize<'de> for Records {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Records {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("tables of records")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut tables: A) -> Result<Self, A::Error> {
+        while let Some(name) = tables.next_key::<String>()? {
+            match name.as_str() {
+                "hip_api" => self.hip_api = tables.next_value()?,
+                "hsa_api" => self.hsa_api = tables.next_value()?,
+                "kernel_dispatch" => self.kernel_dispatch = tables.next_value()?,
+                "memory_copy" => self.memory_copy = tables.next_value()?,
+                "marker_api" => self.marker_api = tables.next_value()?,
+                "rccl_api" => self.rccl_api = tables.next_value()?,
+                _ => _ = self.unread.insert(name, tables.next_value::<Vec<IgnoredAny>>()?.len()),
+            }
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
