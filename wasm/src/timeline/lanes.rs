@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -21,6 +22,17 @@ pub struct Mark {
     /// Its row at first, then its lane in that row.
     pub place: u32,
 }
+
+// `decodeTimeline` in package/timeline.ts has these numbers too.
+const _: () = {
+    assert!(size_of::<Mark>() == 40);
+    assert!(offset_of!(Mark, start_ns) == 0);
+    assert!(offset_of!(Mark, size) == 8);
+    assert!(offset_of!(Mark, id) == 16);
+    assert!(offset_of!(Mark, details_at) == 24);
+    assert!(offset_of!(Mark, details_bytes) == 28);
+    assert!(offset_of!(Mark, look) == 32);
+};
 
 /// Sorts one row's slices into the fewest lanes, each in order of time, with a nested slice below the
 /// one that holds it. Returns the length of each lane.
