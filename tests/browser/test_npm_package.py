@@ -26,13 +26,12 @@ def node(installed, tmp_path):
     """Type-checks a TypeScript program that can import the package, and runs it in `tmp_path`."""
     shutil.copytree(installed, tmp_path, dirs_exist_ok=True)
 
-    def compile_and_run(source, status=0):
+    def compile_and_run(source, status=0, checks_libraries=False):
         (tmp_path / "main.ts").write_text(source)
         types = ["--typeRoots", ROOT / "node_modules/@types", "--types", "node"]
-        run(
-            [ROOT / "node_modules/.bin/tsc", "--strict", "--skipLibCheck", "--module", "nodenext", *types, "main.ts"],
-            cwd=tmp_path,
-        )
+        # Skipping the libraries is quicker, but lets a name that the package does not declare pass as `any`.
+        checks = ["--strict"] if checks_libraries else ["--strict", "--skipLibCheck"]
+        run([ROOT / "node_modules/.bin/tsc", *checks, "--module", "nodenext", *types, "main.ts"], cwd=tmp_path)
         return run(["node", "main.js"], cwd=tmp_path, status=status)
 
     return compile_and_run
@@ -41,6 +40,40 @@ def node(installed, tmp_path):
 def test_it_has_the_projects_version(clscope):
     version = json.loads(built("package/package.json").read_text())["version"]
     assert clscope.run("--version").stdout.split() == ["clscope", version]
+
+
+def test_its_generated_types_are_complete(node):
+    node(
+        """
+        import type { Counts, Edit, Entry, Json, Kernel, Look, OptionInfo, PluginInfo } from "clscope";
+        import type { Row, Step, Timeline, Undrawn } from "clscope";
+        declare const plugin: PluginInfo, step: Step, timeline: Timeline, entry: Entry;
+        void (() => {
+          const option: OptionInfo = plugin.options[0];
+          const values: Json[] = [option.default, entry.options.output, entry.name ?? entry.path ?? null];
+          const edit: Edit = { kind: "set", at: step.firstLine, key: option.key, value: values };
+          const parts: [Row[], Look[], Kernel[], Counts, Undrawn[]] =
+            [timeline.rows, timeline.looks, timeline.kernels, timeline.counts, timeline.undrawn];
+          const [pid, lost]: [number | null, number] = [timeline.rows[0].pid, timeline.counts.totals.lost];
+        });
+        """,
+        checks_libraries=True,
+    )
+
+
+def test_an_entry_needs_a_name_or_a_path_but_no_options(node):
+    result = node(
+        """
+        import { formatPipeline, parsePipeline } from "clscope";
+        console.log(JSON.stringify(parsePipeline(formatPipeline(JSON.parse('[{"name": "a"}, {"path": "b"}]')))));
+        for (const entry of [{ options: {} }, { name: "a", path: "b", options: {} }]) {
+          try { formatPipeline([entry]); } catch (error) { console.log(String(error)); }
+        }
+        """
+    )
+    entries, *errors = result.stdout.splitlines()
+    assert json.loads(entries) == [{"name": "a", "options": {}}, {"path": "b", "options": {}}]
+    assert errors == ["Error: give an entry either a `name` or a `path`"] * 2
 
 
 def test_the_examples_in_its_readme_run(node, clscope, sample, tmp_path):

@@ -1,61 +1,13 @@
 /** clscope's readers and plugins. A failure throws an `Error` with the command line's message. */
 
 import loadModule, * as bindings from "./bindings.js";
+import type { Edit, Entry, PluginInfo, Step } from "./bindings.js";
 import { PluginModule } from "./guest.js";
 import { decodeTimeline, type Timeline } from "./timeline.js";
 
-export { detailsOf, type Counts, type Kernel, type Look, type Row, type Timeline, type Undrawn } from "./timeline.js";
-
-export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
-
-export interface OptionInfo {
-  key: string;
-  about: string;
-  /** The JSON type of its value, or of its items. */
-  value_type: string;
-  /** Whether it takes a list of such values. */
-  list: boolean;
-  /** The only words that it takes; empty if it takes any. */
-  choices: string[];
-  default: Json;
-  required: boolean;
-}
-
-export interface PluginInfo {
-  name: string;
-  about: string;
-  /** For a trace writer, the endings of its files. */
-  extensions: string[];
-  options: OptionInfo[];
-}
-
-/** One `[[plugin]]` of a pipeline file. It has either a name or a path. */
-export interface Entry {
-  name?: string;
-  path?: string;
-  options: Record<string, Json>;
-}
-
-/** A `[[plugin]]` in its place in a file. One that is switched off has `#~` before each line. */
-export interface Step {
-  /** Null if it is off and names no plugin. */
-  entry: Entry | null;
-  on: boolean;
-  /** Counted from 1. Both are 0 in a file that has `plugin = […]`. */
-  firstLine: number;
-  lastLine: number;
-  /** Why a step that is off cannot be read. */
-  mistake: string | null;
-}
-
-/** A change to the step at the position `at`. `add` puts the new step in front of it, or at the end. */
-export type Edit =
-  | { kind: "add"; at: number; entry: Entry }
-  | { kind: "remove"; at: number }
-  | { kind: "swap"; at: number; with: number }
-  | { kind: "switch"; at: number; on: boolean }
-  /** Null leaves the option out. */
-  | { kind: "set"; at: number; key: string; value: Json };
+export type { Edit, Entry, Json, OptionInfo, PluginInfo, Step } from "./bindings.js";
+export type { Counts, Kernel, Look, Row, Undrawn } from "./bindings.js";
+export { detailsOf, type Timeline } from "./timeline.js";
 
 /** A trace or a recording, which is read in pieces. */
 export interface Input {

@@ -1,66 +1,9 @@
 /** A trace, laid out for drawing. */
 
-/** A track, or one counter on a track. */
-export interface Row {
-  /** The name of its process; empty if it has none. */
-  process: string;
-  pid: number | null;
-  name: string;
-  counter: boolean;
-  /** How many marks each of its lanes has. A lane's marks are in order of time, and do not overlap. */
-  lanes: number[];
-}
-
-/** What marks have in common. */
-export interface Look {
-  name: string;
-  /** `call`, `kernel`, `transfer`, `map`, `sync`, `other`, `range`, or empty. */
-  category: string;
-  /** Such as `estimated`, `unfinished` or `error -5`. */
-  remarks: string[];
-  /** The thread or queue that it ran on, if a plugin moved it to another track. */
-  source: string | null;
-  /** Its arguments as `key: value` lines; null if the trace has too many different ones. See `detailsOf`. */
-  details: string | null;
-}
-
-/** The finished runs of one kernel, and the sum of their durations. */
-export interface Kernel {
-  name: string;
-  count: number;
-  ns: number;
-}
-
-export interface Counts {
-  /** Slices, instants and counter samples. */
-  events: number;
-  kernels: number;
-  /** Device commands other than kernels. */
-  commands: number;
-  calls: number;
-  /** Events past the limit on marks, which are counted but have no mark. */
-  undrawn: number;
-  /** The trace's own totals, such as `lost` and `unfinished`. */
-  totals: Record<string, number>;
-}
-
-/** The events of one name on one row that are past the limit on marks. */
-export interface Undrawn {
-  /** An index into `rows`. */
-  row: number;
-  name: string;
-  category: string;
-  count: number;
-}
+import type { Outline } from "./bindings.js";
 
 /** The arrays have an item for each mark (a slice, instant or sample), row by row and lane by lane. */
-export interface Timeline {
-  rows: Row[];
-  looks: Look[];
-  /** The longest total first. */
-  kernels: Kernel[];
-  counts: Counts;
-  undrawn: Undrawn[];
+export interface Timeline extends Outline {
   /** Nanoseconds from the trace's origin. */
   starts: Float64Array;
   /** Durations in nanoseconds; in a counter's row, its values. */
@@ -74,7 +17,7 @@ export interface Timeline {
   ownDetailSpans: Uint32Array;
 }
 
-/** The size of `Mark` in src/timeline/lanes.rs. */
+/** The size of `Mark` in src/timeline/lanes.rs, which asserts it and the offsets below. */
 const MARK_BYTES = 40;
 
 export function decodeTimeline(outline: string, marks: Uint8Array, details: Uint8Array): Timeline {

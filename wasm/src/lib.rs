@@ -1,22 +1,28 @@
 //! clscope's readers and plugins as a WebAssembly module.
 //!
 //! Requests and answers cross as JSON, and bytes through the callbacks of `host`. The typed
-//! interface that users see is package/index.ts.
+//! interface that users see is package/index.ts. `Tsify` declares a type for it in the generated bindings.d.ts, with
+//! its doc comments, so those are written for the package's users.
 
 mod command_line_only;
 mod editing;
 mod entry;
 mod guest;
 mod host;
+mod info;
 mod run;
 mod thrown;
 mod timeline;
 
-use clscope_core::{Definition, Entry, Error, Pipeline};
-use serde_json::json;
+use clscope_core::{Definition, Error, Pipeline};
 use wasm_bindgen::prelude::*;
 
-use crate::entry::PlainEntry;
+use crate::entry::Entry;
+use crate::info::PluginInfo;
+
+/// What the declarations call a `serde_json::Value`.
+#[wasm_bindgen(typescript_custom_section)]
+const JSON: &str = "export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };";
 
 #[cfg(target_arch = "wasm32")]
 #[wasm_bindgen(start)]
@@ -33,29 +39,30 @@ fn start() {
 
 /// Every built-in plugin and its options.
 #[wasm_bindgen]
-pub fn plugins() -> String {
+pub fn plugins() -> Result<String, JsError> {
     let registry = clscope_plugins::registry();
     let runnable = registry.iter().filter(|plugin| plugin.name != command_line_only::ParquetWriter::NAME);
-    serde_json::Value::from_iter(runnable.map(describe)).to_string()
+    Ok(serde_json::to_string(&Vec::from_iter(runnable.map(PluginInfo::from)))?)
 }
 
 /// A third-party plugin and its options.
 #[wasm_bindgen(js_name = describePlugin)]
 pub fn describe_plugin(module: guest::PluginModule) -> Result<String, JsError> {
-    Ok(describe(&guest::load(module).map_err(thrown)?).to_string())
+    Ok(serde_json::to_string(&PluginInfo::from(&guest::load(module).map_err(thrown)?))?)
 }
 
 /// The entries of a pipeline file.
 #[wasm_bindgen(js_name = parsePipeline)]
 pub fn parse_pipeline(file: &str, text: &str) -> Result<String, JsError> {
     let entries = Pipeline::parse(file, text).map_err(thrown)?.entries.into_iter();
-    Ok(serde_json::to_string(&Vec::from_iter(entries.map(PlainEntry::from)))?)
+    Ok(serde_json::to_string(&Vec::from_iter(entries.map(Entry::from)))?)
 }
 
 /// The pipeline file that has these entries.
 #[wasm_bindgen(js_name = formatPipeline)]
 pub fn format_pipeline(entries: &str) -> Result<String, JsError> {
-    let entries = serde_json::from_str::<Vec<PlainEntry>>(entries)?.into_iter().map(Entry::from).collect();
+    let entries = serde_json::from_str::<Vec<Entry>>(entries)?.into_iter().map(Entry::checked);
+    let entries = entries.collect::<Result<_, _>>().map_err(thrown)?;
     Pipeline { entries }.to_toml().map_err(thrown)
 }
 
@@ -87,15 +94,6 @@ pub fn run(request: &str, callbacks: host::Callbacks) -> Result<Vec<String>, JsE
 #[wasm_bindgen]
 pub fn compare(request: &str, before: usize, callbacks: host::Callbacks) -> Result<String, JsError> {
     run::compare(&serde_json::from_str(request)?, before, &callbacks.into()).map_err(thrown)
-}
-
-fn describe(plugin: &clscope_core::Descriptor) -> serde_json::Value {
-    json!({
-        "name": plugin.name,
-        "about": plugin.about,
-        "extensions": plugin.extensions,
-        "options": plugin.options(),
-    })
 }
 
 fn thrown(error: Error) -> JsError {

@@ -9,29 +9,33 @@ mod tests;
 
 use clscope_core::{Error, Pipeline, Result};
 use serde::{Deserialize, Serialize};
+use tsify::Tsify;
 
 use self::steps::{OFF, Span};
-use crate::entry::PlainEntry;
+use crate::entry::Entry;
 
-/// One step of a file. package/index.ts documents the members.
-#[derive(Serialize)]
+/// A `[[plugin]]` in its place in a file. One that is switched off has `#~` before each line.
+#[derive(Serialize, Tsify)]
 #[serde(rename_all = "camelCase")]
 pub struct Step {
-    entry: Option<PlainEntry>,
+    /// Null if it is off and names no plugin.
+    entry: Option<Entry>,
     on: bool,
+    /// Counted from 1. Both are 0 in a file that has `plugin = […]`.
     first_line: usize,
     last_line: usize,
+    /// Why a step that is off cannot be read.
     mistake: Option<String>,
 }
 
-/// A change to the step at a position, counted from 0.
-#[derive(Deserialize)]
+/// A change to the step at the position `at`, counted from 0. `add` puts the new step in front of it, or at the end.
+/// `set` with null leaves the option out.
+#[derive(Deserialize, Tsify)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Edit {
-    /// Puts a new step in front of that one, or at the end.
     Add {
         at: usize,
-        entry: PlainEntry,
+        entry: Entry,
     },
     Remove {
         at: usize,
@@ -44,10 +48,10 @@ pub enum Edit {
         at: usize,
         on: bool,
     },
-    /// Null leaves the option out.
     Set {
         at: usize,
         key: String,
+        #[tsify(type = "Json")]
         value: serde_json::Value,
     },
 }
@@ -57,7 +61,7 @@ pub fn list(file: &str, text: &str) -> Result<Vec<Step>> {
     let pipeline = Pipeline::parse(file, text)?;
     if steps::inline_list(text)?.is_some() {
         let step = |entry| Step { entry: Some(entry), on: true, first_line: 0, last_line: 0, mistake: None };
-        return Ok(pipeline.entries.into_iter().map(PlainEntry::from).map(step).collect());
+        return Ok(pipeline.entries.into_iter().map(Entry::from).map(step).collect());
     }
     let lines = Vec::from_iter(text.lines());
     let describe = |span: Span| {
@@ -67,7 +71,7 @@ pub fn list(file: &str, text: &str) -> Result<Vec<Step>> {
         // A step that is off may hold a mistake. Its first lines still tell which plugin it is.
         let readable = whole.clone().ok().or_else(|| parse(body.get(..2)?).ok());
         Step {
-            entry: readable.and_then(|pipeline| pipeline.entries.into_iter().next()).map(PlainEntry::from),
+            entry: readable.and_then(|pipeline| pipeline.entries.into_iter().next()).map(Entry::from),
             on: span.on,
             first_line: span.body.start + 1,
             last_line: span.body.end,
@@ -94,7 +98,7 @@ pub fn apply(file: &str, text: &str, edit: Edit) -> Result<String> {
     let mut lines = Vec::from_iter(text.lines().map(String::from));
     match edit {
         Edit::Add { at, entry } => {
-            let new = Pipeline { entries: vec![entry.into()] }.to_toml()?;
+            let new = Pipeline { entries: vec![entry.checked()?] }.to_toml()?;
             let new = new.lines().map(String::from);
             if let Some(next) = spans.get(at) {
                 lines.splice(next.whole.start..next.whole.start, new.chain([String::new()]));
