@@ -4,6 +4,7 @@ import pytest
 
 from support import counting, runtimes
 from support.findings import FAULTS, sanitize, summary
+from support.plugins import FIXTURES, c_plugin
 from support.programs import program
 
 
@@ -187,6 +188,22 @@ def test_findings_are_counted_and_survive_a_crash(clscope):
 def test_the_checks_can_be_limited(clscope, flags, expected):
     found, _ = sanitize(clscope, [program("sanitized"), "faulty", 0], *flags)
     assert [(each["kernel"], each["launch"], each["count"]) for each in found["findings"]] == expected
+
+
+@pytest.mark.parametrize(
+    ("only", "expected"), [("overflow,mismatch", ["mismatch"]), ("overflow,nan", ["nan"]), ("overflow", [])]
+)
+def test_only_drops_another_kind_that_a_check_finds_in_the_same_evidence(clscope, only, expected):
+    flags = ["--only", only, "--plugin", str(c_plugin(FIXTURES / "relabel.c"))]
+    command, status = [program("sanitized"), "faulty", 0], 1 if expected else 0
+    found, _ = sanitize(clscope, command, *flags, env={"KIND": "mismatch"}, status=status)
+    assert ([finding["kind"] for finding in found["findings"]], found["suppressed"]) == (expected, 0)
+
+
+def test_a_plugin_cannot_add_a_kind(clscope):
+    arguments = ["--plugin", c_plugin(FIXTURES / "relabel.c"), "--", program("sanitized"), "faulty", 0]
+    result = clscope.run("sanitize", *arguments, env={"KIND": "underrun"}, status=2)
+    assert "`underrun`, expected one of `race`" in result.stderr
 
 
 def test_with_all_findings_suppressed_it_ends_as_the_program_did(clscope):

@@ -61,7 +61,9 @@ impl Sanitize {
         let checks = registry.iter().filter(|plugin| plugin.name.starts_with("check-"));
         let mut entries: Vec<_> = checks.map(|plugin| Entry::named(&plugin.name)).collect();
         entries.extend(self.plugin.iter().map(|plugin| pipeline::entry(plugin)));
-        entries.push(Entry::named("findings").with("output", self.output).with("suppress", rules));
+        let only = Vec::from_iter(faults.iter().map(|fault| fault.label()));
+        let findings = Entry::named("findings").with("output", self.output);
+        entries.push(findings.with("only", only).with("suppress", rules));
 
         let settings = Settings {
             kernels: self.kernel,

@@ -27,6 +27,9 @@ use crate::options::list;
 struct Options {
     /// A file to write the findings to as JSON. They go to the screen in any case.
     output: Option<String>,
+    /// The only kinds to list, such as `nan`. Without any, all are listed.
+    #[serde(deserialize_with = "list")]
+    only: Vec<String>,
     /// Findings to leave out, each as a kind and a name, such as `nan blur`.
     #[serde(deserialize_with = "list")]
     suppress: Vec<String>,
@@ -40,6 +43,8 @@ type Part = (String, String, u32);
 struct Findings {
     console: Box<dyn Write>,
     json: Option<Box<dyn Write>>,
+    /// The kinds that are listed.
+    kinds: Vec<Fault>,
     suppressions: Vec<Suppression>,
     stacks: Stacks,
     /// What the numbers of each process's stacks stand for.
@@ -60,7 +65,10 @@ impl Definition for Findings {
 
     fn new(options: Options, host: &mut dyn Host) -> Result<Self> {
         let rules = options.suppress.iter().filter_map(|line| Suppression::parse(line).transpose());
+        let only: Result<Vec<_>, _> = options.only.iter().map(|word| Fault::parse(word)).collect();
+        let only = only.map_err(|error| Error::option("only", error))?;
         Ok(Self {
+            kinds: if only.is_empty() { Fault::ALL.into() } else { only },
             suppressions: rules
                 .collect::<Result<_, _>>()
                 .map_err(|error| Error::option("suppress", error))?,
@@ -190,7 +198,11 @@ impl Plugin for Findings {
             let is_download = matches!(evidence, Evidence::ReadUnwritten { .. });
             self.coverage.add(evidence, process);
             for (_, _, json) in batch.fields.iter(event).filter(|(_, name, _)| *name == key::FINDING) {
-                let finding = serde_json::from_str(json.as_text().unwrap_or_default())?;
+                let finding: Finding = serde_json::from_str(json.as_text().unwrap_or_default())?;
+                // Evidence that was gathered for one kind may lead a check to another.
+                if !self.kinds.contains(&finding.kind) {
+                    continue;
+                }
                 if is_download {
                     self.downloads.push_back((process, finding));
                     self.add_downloads(MAX_DOWNLOADS);
