@@ -40,16 +40,37 @@ pub enum Ranking {
 impl Descriptor {
     pub fn section(&self, findings: &Findings<'_>) -> Section {
         let Self { name, title, about, layout, .. } = *self;
-        let table = Table::new(self.columns, (self.rows)(findings));
+        let mut table = Table::new(self.columns, (self.rows)(findings));
         debug_assert!(
             table.rows.iter().all(|row| row.len() == table.columns.len()),
             "a row of `{name}` does not fit its columns"
         );
-        let (table, trifle_ns) = match self.ranking {
-            Ranking::AsGiven => (table, 0),
-            Ranking::By(key) => (table.ranked_by(key), 0),
-            Ranking::ByTimeWithoutTrifles => (table.ranked_by("total_ns"), findings.wall_ns / TRIFLE),
+        let (key, trifle_ns) = match self.ranking {
+            Ranking::AsGiven => (None, 0),
+            Ranking::By(key) => (Some(key), 0),
+            Ranking::ByTimeWithoutTrifles => (Some("total_ns"), findings.wall_ns / TRIFLE),
         };
+        if let Some(key) = key {
+            debug_assert!(table.column(key).is_some(), "`{name}` has no column `{key}` to be ranked by");
+            table = table.ranked_by(key);
+        }
         Section { name, title, about, layout, trifle_ns, table }
+    }
+}
+
+#[cfg(all(test, debug_assertions))]
+mod tests {
+    use clscope_core::Context;
+
+    use super::*;
+    use crate::report::analysis::Analysis;
+    use crate::report::sections::KERNELS;
+
+    #[test]
+    #[should_panic = "`kernels` has no column `total_ns`"]
+    fn a_ranking_needs_its_column() {
+        let descriptor =
+            Descriptor { columns: &[&[Column::PLACE]], ranking: Ranking::ByTimeWithoutTrifles, ..KERNELS };
+        descriptor.section(&Analysis::default().finish(&Context::default()));
     }
 }
