@@ -23,7 +23,8 @@ pub const SEVERAL_RUNS: usize = 3;
 #[derive(Clone, Copy, Debug)]
 pub struct Change {
     pub observed: f64,
-    /// The least and the most that it can be, given the noise. The most is infinite if nothing bounds it.
+    /// The least and the most that it can be, given the noise. The most is infinite if nothing bounds it. The least
+    /// is above the observed change if processor time or the number of launches shows that other work distorted that.
     pub least: f64,
     pub most: f64,
 }

@@ -55,7 +55,7 @@ pub fn document(judgement: &Judgement) -> Document {
             kernel_table(judgement, &kernels),
         ),
     ];
-    Document { sections, notes: notes(judgement) }
+    Document { sections, notes: [notes(judgement), distortions(judgement, &kernels)].concat() }
 }
 
 /// A kernel, with what tells it from its namesakes.
@@ -303,8 +303,9 @@ fn remedy(judgement: &Judgement, costs: &[Cost]) -> &'static str {
     }
 }
 
+/// The observed change between bounds that hold it. [`distortions`] tells of a closer bound that decides something.
 fn bounds(change: Option<Change>) -> Row {
-    let fractions = change.map_or([f64::NAN; 3], |it| [it.observed, it.least, it.most]);
+    let fractions = change.map_or([f64::NAN; 3], |it| [it.observed, it.least.min(it.observed), it.most]);
     Vec::from(fractions.map(|fraction| fraction.is_finite().then_some(fraction).into()))
 }
 
@@ -400,6 +401,25 @@ fn kernel_table(judgement: &Judgement, kernels: &[Named]) -> Table {
         .concat()
     });
     Table::new(&[&columns], rows)
+}
+
+/// A note for each total whose verdict does not follow from the bounds in its row, but from a closer one.
+fn distortions(judgement: &Judgement, kernels: &[Named]) -> Vec<String> {
+    let Part { name: whole, change, .. } = judgement.kernel_time;
+    let of_whole = (!judgement.is_partial).then(|| (whole.to_owned(), change));
+    let of_kernels = kernels.iter().filter_map(|named| Some((name(named), named.0.total?)));
+    let threshold = judgement.threshold;
+    let decides = |&(_, Change { observed, least, most }): &(String, Change)| {
+        let is_between = |limit: f64| observed <= limit && limit < least;
+        is_between(0.0) || is_between(threshold) || (is_between(-threshold) && most <= threshold)
+    };
+    let note = |(name, change): (String, Change)| {
+        let least = amount(change.least);
+        format!(
+            "{name}: other work distorted the times; processor time or the launches' number shows at least {least}"
+        )
+    };
+    of_whole.into_iter().chain(of_kernels).filter(decides).map(note).collect()
 }
 
 fn notes(judgement: &Judgement) -> Vec<String> {

@@ -287,6 +287,23 @@ fn processor_time_shows_what_interruptions_hide() {
 }
 
 #[test]
+fn a_change_lies_within_its_bounds_though_processor_time_shows_more() {
+    let with = |ms| {
+        let before = k(10, 11_000).on_cpu().waiting(1.0).workers(50, 55);
+        compared(before, k(10, 8000).on_cpu().waiting(0.5).workers(ms, 30))
+    };
+    let (unclear, slower) = (with(50), with(70));
+    for comparison in [&unclear, &slower] {
+        let (whole, kernel) = (&comparison["whole"][1], &comparison["kernels"][0]);
+        assert_eq!(whole["least_change"], whole["change"]);
+        assert_eq!(kernel["least_total_change"], kernel["total_change"]);
+    }
+    assert_eq!((verdicts_of(&unclear).as_str(), &unclear["notes"]), ("k unclear", &Json::Array(Vec::new())));
+    assert_eq!(verdicts_of(&slower), "k slower!");
+    assert!(slower["notes"][0].as_str().unwrap().ends_with("shows at least +27%"));
+}
+
+#[test]
 fn added_processor_time_goes_to_the_kernel_whose_share_has_grown() {
     let wide = |[us, other_us]: [i64; 2], waiting, ms: u64| {
         let run = || run().size(4096).steady("k", 50, us).steady("other", 50, other_us).on_cpu();
