@@ -89,6 +89,14 @@ def test_a_gate_with_nothing_to_compare_does_not_pass(clscope):
     assert "no kernel has measured times" in clscope.run("diff", before, empty, "--fail-above", "10", status=2).stderr
 
 
+@pytest.mark.parametrize(("duration", "status"), [(50_000, 0), (100_000, 2), (112_000, 2), (200_000, 1)])
+def test_runs_without_a_common_kernel_pass_only_with_a_proven_gain(clscope, duration, status):
+    spans = [made_up.Span(1, "unrelated", n * duration, duration) for n in range(50)]
+    before, after = steady(clscope, "before.json", 100_000), made_up.write(clscope.folder / "after.json", spans)
+    clscope.run("diff", before, after, "--fail-above", "10", status=status)
+    clscope.run("diff", before, after)
+
+
 @pytest.mark.parametrize("limit", ["-5", "nan", "7,5", ""])
 def test_a_limit_must_be_a_number(clscope, limit):
     assert "such as 10" in clscope.run("diff", "a.json", "b.json", "--fail-above", limit, status=2).stderr

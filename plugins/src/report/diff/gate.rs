@@ -321,7 +321,17 @@ impl<'a> Judgement<'a> {
         kernels.chain(self.failing_parts().into_iter().map(|part| part.name)).collect()
     }
 
+    /// Whether the gate's answer means something. Runs without a measured kernel in common may be of unrelated
+    /// programs, so they pass only with a proven gain.
     pub fn is_comparable(&self) -> bool {
+        let is_shared = |kernel: &JudgedKernel| {
+            !matches!(kernel.verdict, Verdict::New | Verdict::Gone | Verdict::Estimated)
+        };
+        let is_decided = || self.verdict() == Verdict::Faster || !self.regressions().is_empty();
+        self.are_all_runs_measured() && (self.kernels.iter().any(is_shared) || is_decided())
+    }
+
+    fn are_all_runs_measured(&self) -> bool {
         let is_measured = |run: &Timings| run.kernels.iter().any(|kernel| !kernel.sizes.is_empty());
         self.sides.iter().copied().flatten().all(is_measured)
     }
@@ -335,7 +345,7 @@ impl<'a> Judgement<'a> {
             Verdict::Slower
         } else if self.standing(Standing::Undecided).next().is_some()
             || self.length.verdict == Verdict::Slower
-            || !self.is_comparable()
+            || !self.are_all_runs_measured()
         {
             Verdict::Unclear
         } else {

@@ -37,7 +37,7 @@ pub struct Comparison {
     /// The names of the kernels that are beyond the limit, or else of such parts of the whole. Without a limit
     /// there are none.
     pub regressions: Vec<String>,
-    /// Whether both sides have measured kernels.
+    /// Whether both sides have measured kernels, and either share one or show a gain or a regression.
     #[serde(skip)]
     pub is_comparable: bool,
 }
