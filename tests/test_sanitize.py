@@ -206,6 +206,30 @@ def test_a_plugin_cannot_add_a_kind(clscope):
     assert "`underrun`, expected one of `race`" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["--against", "no such device"], "no launch was compared with a reference device"),
+        (["--only", "mismatch"], "no launch was compared with a reference device"),
+        (["--kernel", "fill,flil"], "no kernel called `flil` was launched"),
+        (["--launch", "1000-"], "no launch was both chosen and checked"),
+    ],
+)
+def test_it_does_not_pass_what_it_could_not_check(clscope, flags, reason):
+    found, result = sanitize(clscope, [program("sanitized"), "correct"], *flags, status=2)
+    assert found["findings"] == []
+    assert result.stderr.endswith(f"The check is incomplete: {reason}.\n")
+
+
+def test_findings_and_the_programs_failure_outrank_an_incomplete_check(clscope):
+    sanitize(clscope, [program("sanitized"), "faulty", 0], "--kernel", "fill,flil", status=1)
+    sanitize(clscope, [program("sanitized"), "faulty", 7], "--kernel", "flil", status=7)
+
+
+def test_a_program_without_commands_does_not_pass(clscope):
+    assert "there was no command to check" in sanitize(clscope, ["true"], status=2)[1].stderr
+
+
 def test_with_all_findings_suppressed_it_ends_as_the_program_did(clscope):
     rules = "# Known.\r\nOverflow  fill\r\n\r\n* sanitized.c # its own file\r\n"
     (clscope.folder / "known.txt").write_text(rules, encoding="utf-16")

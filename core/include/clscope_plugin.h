@@ -123,6 +123,7 @@ typedef uint64_t ClscopeFrameFlags;
 #define ClscopeKey_STILL_RUNNING 74
 #define ClscopeKey_CORE_YARDSTICK_NS 75
 #define ClscopeKey_MEMORY_YARDSTICK_NS 76
+#define ClscopeKey_UNMET_REQUIREMENTS 77
 
 #define ClscopeTag_INT 0
 

@@ -170,4 +170,6 @@ keys! {
     CORE_YARDSTICK_NS = 75 "core_yardstick_ns";
     /// Total: the same for a fixed read from memory.
     MEMORY_YARDSTICK_NS = 76 "memory_yardstick_ns";
+    /// Total: what `clscope sanitize` was asked to check and could not.
+    UNMET_REQUIREMENTS = 77 "unmet_requirements";
 }

@@ -73,11 +73,20 @@ impl Sanitize {
             capture: capture_folder(self.capture)?,
             faults,
         };
+        entries.push(requirements(&settings, &self.only));
         let launch = Launch::quiet(Pipeline { entries }, self.program);
         let plan = json!({"tool": "sanitize", "settings": serde_json::to_value(settings)?});
         let ending = launch.run_with(&registry, Some(&plan))?;
         Ok(if ending.findings > 0 { ExitCode::FAILURE } else { ending.exit() })
     }
+}
+
+/// The plugin that keeps a run from passing if the flags asked for something that was never checked.
+fn requirements(settings: &Settings, only: &[Fault]) -> Entry {
+    Entry::named("require-checked")
+        .with("kernels", settings.kernels.clone())
+        .with("launch", !settings.kernels.is_empty() || settings.launches != (1..=u64::MAX))
+        .with("comparison", settings.against.is_some() || only.contains(&Fault::Mismatch))
 }
 
 /// The folder that was given, or else the first free one with the default name. It is made only if it is needed.

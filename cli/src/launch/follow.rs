@@ -49,8 +49,8 @@ pub struct Followed {
     pub gaps: Gaps,
     /// The chunks that store the names of call stacks' frames, and the costs of timing.
     pub preface: Vec<u8>,
-    /// How many distinct faults the plugins have found.
-    pub findings: u64,
+    /// The totals that the plugins gave as they finished.
+    pub totals: Tally,
 }
 
 /// Follows `recording` until the program and its traced descendants have ended.
@@ -122,7 +122,7 @@ pub fn follow(
     })?;
     summary.map(|summary| summary.finish(bus.context())).transpose()?;
     let (gaps, preface) = outcome.recv()?;
-    Ok(Followed { notes, gaps, preface, findings: totals.total(key::FINDING) })
+    Ok(Followed { notes, gaps, preface, totals })
 }
 
 /// Gives all our threads this priority back, which only a privileged user can do.

@@ -28,7 +28,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
 use clscope_core::recording::format::{CONDITIONAL_VARIABLE, INTRUSION_VARIABLE};
-use clscope_core::{Error, Needs, Pipeline, Registry, Result, Window};
+use clscope_core::{Error, Needs, Pipeline, Registry, Result, Window, key};
 use tempfile::TempPath;
 
 use self::flags::SampleFlag;
@@ -77,14 +77,14 @@ pub struct Launch {
 pub struct Ending {
     /// How the program did.
     pub status: ExitStatus,
-    /// Whether every output was written.
+    /// Whether every output was written, and all that the pipeline requires was checked.
     pub is_complete: bool,
     /// How many distinct faults the pipeline has found.
     pub findings: u64,
 }
 
 impl Ending {
-    /// Ends as the program did, unless that would report success for a run whose output is missing.
+    /// Ends as the program did, unless that would report success for a run that is incomplete.
     pub fn exit(self) -> ExitCode {
         if self.status.success() && !self.is_complete {
             ExitCode::from(2)
@@ -180,7 +180,8 @@ impl Launch {
         let extras = Extras { samples_host: needs.contains(Needs::STACKS), may_measure, sums_up };
         let followed = follow::follow(bus, &recording, &program, extras, &files, &mut trim);
         let preface = followed.as_ref().map(|followed| followed.preface.clone()).unwrap_or_default();
-        let findings = followed.as_ref().map_or(0, |followed| followed.findings);
+        let [findings, unmet] = [key::FINDING, key::UNMET_REQUIREMENTS]
+            .map(|name| followed.as_ref().map_or(0, |followed| followed.totals.total(name)));
         let length = kept.settled_length();
         let traced = followed.and_then(|Followed { notes, gaps, .. }| Ok((notes, gaps, files.commit()?)));
         early_exit::withdraw_advice();
@@ -224,7 +225,7 @@ impl Launch {
         if rank.is_some() && !(status.success() && is_complete) {
             std::thread::sleep(FAILED_RANK_STAYS.saturating_sub(Duration::from_nanos(now_ns() - end_ns)));
         }
-        Ok(Ending { status, is_complete, findings })
+        Ok(Ending { status, is_complete: is_complete && unmet == 0, findings })
     }
 
     fn sum_up(&self, notes: &[String], gaps: &Gaps, written: &[String], rank: Option<Rank>) {

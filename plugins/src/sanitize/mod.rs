@@ -12,6 +12,7 @@ mod nans;
 mod overflows;
 mod races;
 mod render;
+mod required;
 mod suppressions;
 mod uninitialised;
 
