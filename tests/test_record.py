@@ -24,6 +24,12 @@ def test_the_summary_says_where_the_trace_is_and_what_it_holds(clscope):
     assert len(summary.splitlines()) < 15
 
 
+def test_only_a_trace_is_offered_for_viewing(clscope, tmp_path):
+    (tmp_path / "p.toml").write_text('[[plugin]]\nname = "report"\noutput = "report.json"\n')
+    lines = clscope.run("record", "-c", "p.toml", "--", program("queues"), "kernels", 3).stderr.splitlines()
+    assert lines[-2:] == ["clscope: wrote report.json", "clscope: wrote clscope.json; to see it, run: clscope view"]
+
+
 def test_the_default_output_is_all_that_is_left(clscope, tmp_path):
     clscope.run("record", "--", program("queues"), "kernels", 3)
     assert [path.name for path in tmp_path.iterdir()] == ["clscope.json"]

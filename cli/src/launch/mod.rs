@@ -189,7 +189,7 @@ impl Launch {
             Ok((notes, gaps, written)) => {
                 drop(pointer);
                 trim.remove_partials();
-                self.sum_up(notes, gaps, written, rank);
+                self.sum_up(notes, gaps, written, rank, registry);
             }
             Err(error) => {
                 pointer.map(TempPath::keep);
@@ -228,7 +228,14 @@ impl Launch {
         Ok(Ending { status, is_complete: is_complete && unmet == 0, findings })
     }
 
-    fn sum_up(&self, notes: &[String], gaps: &Gaps, written: &[String], rank: Option<Rank>) {
+    fn sum_up(
+        &self,
+        notes: &[String],
+        gaps: &Gaps,
+        written: &[String],
+        rank: Option<Rank>,
+        registry: &Registry,
+    ) {
         if !self.pipeline.entries.iter().any(is_summary) {
             gaps.lines().for_each(say);
         }
@@ -236,9 +243,19 @@ impl Launch {
             notes.iter().for_each(say);
         }
         if !self.quiet {
-            announce(written);
+            written.iter().for_each(|file| announce(file, self.is_trace(file, rank, registry)));
             rank.iter().for_each(|rank| say(rank.others(written)));
         }
+    }
+
+    /// Whether `file` is the output of a trace writer. Its ending cannot tell, since reports are JSON too.
+    fn is_trace(&self, file: &str, rank: Option<Rank>, registry: &Registry) -> bool {
+        let mut writers = self.pipeline.entries.iter().filter(|entry| entry.is_writer(registry));
+        writers.any(|writer| match writer.options.get("output").and_then(|name| name.as_str()) {
+            Some(name) => file == rank.map_or_else(|| name.into(), |rank| rank.file(name)),
+            // Each writer's default is `clscope` with its own ending.
+            None => file.starts_with("clscope."),
+        })
     }
 
     /// Saves the recording for `--keep-recording`, behind its `preface`, and says whether that worked.
@@ -253,7 +270,7 @@ impl Launch {
             .and_then(|file| io::copy(&mut preface.chain(file), &mut writer))
             .and_then(|_| draft.map(|draft| draft.commit(true)).transpose());
         match &copied {
-            Ok(name) if !self.quiet => announce(name.as_slice()),
+            Ok(Some(name)) if !self.quiet => announce(name, false),
             Ok(_) => {}
             Err(error) => say(format_args!(
                 "{error}\nthe recording was not copied, but is kept as {}",
@@ -270,15 +287,12 @@ impl Launch {
     }
 }
 
-fn announce(written: &[String]) {
-    for file in written {
-        let viewable = [".json", ".json.gz", ".pftrace"].iter().any(|ending| file.ends_with(ending));
-        match file.as_str() {
-            DEFAULT_OUTPUT => say(format_args!("wrote {file}; to see it, run: clscope view")),
-            _ if viewable => {
-                say(format_args!("wrote {file}; to see it, run: clscope view {}", quoted(file.as_ref())));
-            }
-            _ => say(format_args!("wrote {file}")),
-        }
+fn announce(file: &str, is_trace: bool) {
+    let is_viewable =
+        is_trace && [".json", ".json.gz", ".pftrace"].iter().any(|ending| file.ends_with(ending));
+    match file {
+        _ if !is_viewable => say(format_args!("wrote {file}")),
+        DEFAULT_OUTPUT => say(format_args!("wrote {file}; to see it, run: clscope view")),
+        _ => say(format_args!("wrote {file}; to see it, run: clscope view {}", quoted(file.as_ref()))),
     }
 }

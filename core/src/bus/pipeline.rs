@@ -94,7 +94,9 @@ impl Entry {
         }
     }
 
-    fn is_writer(&self, registry: &Registry) -> bool {
+    /// Whether its plugin is a trace writer.
+    #[doc(hidden)]
+    pub fn is_writer(&self, registry: &Registry) -> bool {
         !self.extensions(registry).is_empty()
     }
 
