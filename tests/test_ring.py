@@ -1,5 +1,6 @@
 """Runs too long to keep: `--ring`, and recordings whose head is given up or taken away."""
 
+import gzip
 import json
 import os
 import shutil
@@ -9,7 +10,7 @@ from itertools import groupby
 
 import pytest
 
-from support import process, runtimes
+from support import ROOT, process, runtimes
 from support.programs import program
 from support.trace import Trace
 
@@ -202,6 +203,23 @@ def test_a_recording_goes_on_after_a_reboot(clscope, tmp_path, flags):
     in_order = sorted(trace.kernels, key=lambda kernel: kernel.start)
     assert [len(list(run)) for _, run in groupby(in_order, lambda kernel: kernel.pid)] == [100, 100, 200]
     assert 0 < in_order[0].start < in_order[-1].start < elapsed_ns and trace.info["notes"] == []
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_recording_that_names_no_boot_goes_on_in_another(clscope, tmp_path, name):
+    """Neither format 1 nor a launcher gives the origin a boot."""
+    (tmp_path / "run.clrec").write_bytes(gzip.decompress((ROOT / f"tests/stored/{name}.clrec.gz").read_bytes()))
+    stored = reshaped(clscope)
+    began_ns = time.time_ns()
+    clscope.untraced(without_launcher(clscope, "on_demand", 100, flags=[]), env=runtimes.mock(), stdin="\n")
+    elapsed_ns = time.time_ns() - began_ns
+    trace = reshaped(clscope)
+    starts = sorted(kernel.start for kernel in trace.kernels)
+    assert starts[:-100] == sorted(kernel.start for kernel in stored.kernels)
+    # A machine whose wall clock is behind the stored one goes on where the recording ended.
+    resumed_ns = max(began_ns - stored.info["origin"]["unix_ns"], max(each.end for each in stored.slices))
+    assert resumed_ns <= starts[-100] < starts[-1] < resumed_ns + elapsed_ns + 10**9
+    assert (trace.info["lost"], trace.info["notes"]) == (0, stored.info["notes"])
 
 
 def test_the_mapped_files_cannot_be_shortened_by_mistake(clscope, tmp_path):

@@ -12,16 +12,23 @@ use crate::recording::read::model::{ChunkFields, since};
 #[derive(Default)]
 pub struct Boots {
     shifts_ns: HashMap<u64, u64>,
-    /// The monotonic and the wall clock at the origin, if its boot is known. A launcher's run has only one.
+    /// The monotonic and the wall clock at the origin, if the recording has both.
     origin_ns: Option<(u64, u64)>,
 }
 
 impl Boots {
     /// Starts with the fields of the recording's first chunk.
     pub fn new(origin: ChunkFields<'_>) -> Self {
-        let boot = origin.number(field::BOOT);
         let origin_ns = (origin.number(key::MONOTONIC_NS), origin.number(key::UNIX_NS));
-        Self { shifts_ns: HashMap::from_iter([(boot, 0)]), origin_ns: (boot != 0).then_some(origin_ns) }
+        let origin_ns = origin.has(key::UNIX_NS).then_some(origin_ns);
+        let mut boots = Self { shifts_ns: HashMap::default(), origin_ns };
+        boots.set_origins_boot(origin);
+        boots
+    }
+
+    /// Takes the boot that these fields name for the origin's own. Until one is, the wall clock places them all.
+    pub fn set_origins_boot(&mut self, fields: ChunkFields<'_>) {
+        self.shifts_ns.insert(fields.number(field::BOOT), 0);
     }
 
     /// What to add, wrapping, to the monotonic times of the process with these fields. It wrote them at

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::boots::Boots;
 use super::run::{Run, Then};
 use crate::recording::format::chunk::{self, Head, OpenCall, Span, Sync};
 use crate::recording::format::{field, packed, stacks};
@@ -28,7 +27,6 @@ pub struct Format2 {
     headless: HashMap<u64, BTreeMap<u64, u64>>,
     /// The processes that could not record, by the `errno` that stopped them.
     untraced: BTreeMap<u64, BTreeSet<u64>>,
-    boots: Boots,
     /// Memory for unpacking.
     unpacked: Vec<u64>,
 }
@@ -78,7 +76,6 @@ impl Format2 {
 
     fn start(&mut self, fields: ChunkFields<'_>, run: &mut Run) -> Then {
         run.set_origin(fields, fields.number(key::MONOTONIC_NS));
-        self.boots = Boots::new(fields);
         self.awaits_finish = fields.has(field::LAUNCHED);
         self.follows_trimmed_head = fields.has(field::TRIMMED) && !fields.has(field::RING);
         self.is_trimmed = fields.has(field::TRIMMED) || fields.has(field::RING);
@@ -88,7 +85,11 @@ impl Format2 {
     /// Takes up a process at its beginning, or at a checkpoint.
     fn begin(&mut self, head: Head, fields: ChunkFields<'_>, run: &mut Run, cx: &mut Context) {
         run.begin_process(head.process, fields, cx);
-        let shift_ns = self.boots.shift_ns(fields, head.monotonic_ns, run.now_ns);
+        if self.awaits_finish {
+            // A launcher does not outlast its boot.
+            run.boots.set_origins_boot(fields);
+        }
+        let shift_ns = run.boots.shift_ns(fields, head.monotonic_ns, run.now_ns);
         let ns = |monotonic_ns: u64| run.ns(monotonic_ns.wrapping_add(shift_ns));
         let clock = fields.list(field::CLOCK).as_chunks().0.iter();
         let clock: Vec<_> = clock.map(|&[tick, monotonic_ns]| (tick, ns(monotonic_ns))).collect();

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::boots::Boots;
 use super::process::Process;
 use crate::recording::format::chunk::Sync;
 use crate::recording::format::field;
@@ -35,6 +36,7 @@ pub struct Run {
     pub ready: Batch,
     /// Time 0 on `CLOCK_MONOTONIC`, once the first chunk has given it.
     origin_ns: Option<u64>,
+    pub boots: Boots,
     /// The latest time that any process has told of.
     pub now_ns: i64,
     /// A process and its sync, in the middle of which reading has paused.
@@ -61,6 +63,7 @@ impl Run {
     pub fn set_origin(&mut self, fields: ChunkFields<'_>, monotonic_ns: u64) {
         self.ready.push(Event::new(Kind::ORIGIN, Name::EMPTY, 0), field::public(fields.0));
         self.origin_ns = Some(monotonic_ns);
+        self.boots = Boots::new(fields);
     }
 
     /// A time on `CLOCK_MONOTONIC`, counted from the origin.
