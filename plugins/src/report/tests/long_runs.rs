@@ -47,6 +47,23 @@ fn it_still_holds_what_happened_inside_it() {
     }
 }
 
+#[test]
+fn a_range_that_begins_the_run_counts_in_its_length() {
+    let [streamed, held] = [true, false].map(|is_marked| {
+        let mut run = long_run(is_marked);
+        let events = &mut run.trace.batch.events;
+        events.retain(|event| event.start_ns != 5 * US || event.category != Category::KERNEL);
+        events
+            .iter_mut()
+            .filter(|event| event.start_ns == 5 * US)
+            .for_each(|event| event.start_ns = -1000 * US);
+        run.report()
+    });
+    assert_eq!(streamed["run"]["wall_ns"], (1000 + ROUNDS * 10 + 5) * US);
+    assert_eq!(streamed["run"], held["run"]);
+    assert_eq!(pick(&streamed["breakdown"], "bound total_ns"), pick(&held["breakdown"], "bound total_ns"));
+}
+
 /// The report of a long run whose command and a second range begin late, and of the same run held whole.
 fn with_later_starts(is_announced: bool) -> [Json; 2] {
     [true, false].map(|is_marked| {

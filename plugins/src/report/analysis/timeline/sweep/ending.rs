@@ -33,7 +33,8 @@ pub struct Timeline {
     pub earlier_hang: Option<Hang>,
     /// The process in which the critical path ends.
     pub process: TrackId,
-    path: Path,
+    /// The critical path, the later piece first. The earlier is empty unless a slice that began the run came late.
+    paths: [Path; 2],
     periods: Periods,
     blind_spots: BlindSpots,
 }
@@ -58,15 +59,19 @@ impl Sweep {
         let mut devices =
             HashMap::from_iter(self.devices.drain().map(|(track, it)| (track, it.accounts.now)));
         devices.values_mut().for_each(|device| device.resolve(blind_spots));
+        let origin_ns = self.origin().end_ns;
+        let first_ns = self.earliest_ns.unwrap_or(origin_ns);
+        let mut lead = Path::starting_at(first_ns);
+        lead.extend(Part::NotCaptured.on(process), origin_ns);
         Timeline {
-            first_ns: self.first_ns.unwrap_or(0),
+            first_ns,
             last_ns: path.end_ns,
             devices,
             blocked: self.blocked,
             hang,
             earlier_hang,
             process,
-            path,
+            paths: [path, lead],
             periods: self.periods,
             blind_spots,
         }
@@ -155,15 +160,17 @@ impl Timeline {
 
     /// Gives `take` the critical path within the window, piece by piece.
     pub fn add_up_path(&self, mut take: impl FnMut(Part, Phase, &Spent)) {
-        self.path.add_up(&self.periods, |account, spent| {
-            let phase = self.periods.phase_at(account.period_ns);
-            take(self.blind_spots.resolve(account.part, account.is_doubtful), phase, spent);
-        });
+        for path in &self.paths {
+            path.add_up(&self.periods, |account, spent| {
+                let phase = self.periods.phase_at(account.period_ns);
+                take(self.blind_spots.resolve(account.part, account.is_doubtful), phase, spent);
+            });
+        }
     }
 
     /// The part, start and end of each piece of the path, the last first, if the sweep kept its links.
     pub fn pieces(&self) -> impl Iterator<Item = (Part, i64, i64)> {
-        let pieces = self.path.pieces();
+        let pieces = self.paths.iter().flat_map(Path::pieces);
         pieces.map(|(it, start_ns, end_ns)| {
             (self.blind_spots.resolve(it.part, it.is_doubtful), start_ns, end_ns)
         })

@@ -47,6 +47,7 @@ impl Sweep {
         if self.first_ns.is_none() {
             (self.first_ns, self.last_ns) = (Some(step.start_ns), step.start_ns);
         }
+        self.earliest_ns = Some(self.earliest_ns.map_or(step.start_ns, |ns| ns.min(step.start_ns)));
         // A wait that returns at the very moment at which a marker ends has waited for it, so the marker goes first.
         let returned_by_ns = if step.is_command() { step.start_ns.saturating_sub(1) } else { step.start_ns };
         self.return_from_calls(returned_by_ns);

@@ -45,6 +45,8 @@ pub struct Sweep {
     /// The start of the first step, and the latest end of a call or a command.
     pub(super) first_ns: Option<i64>,
     pub(super) last_ns: i64,
+    /// The earliest start of any step. It is before `first_ns` if a long slice began the run, and came late.
+    pub(super) earliest_ns: Option<i64>,
     pub(super) checkpoint_ns: Option<i64>,
     until_tidy: usize,
     tidy_rounds: u32,
