@@ -254,6 +254,11 @@ def test_against_names_the_first_launch_that_differs_and_saves_it(clscope):
     clscope.run("replay", finding["capture"], "--device", "oclgrind", env=env, status=1)
 
 
+def test_against_says_when_a_device_is_compared_with_itself(clscope):
+    _, result = sanitize(clscope, [program("sanitized"), "correct"], "--against", "pocl", status=0)
+    assert "compared with itself" in result.stderr
+
+
 def test_the_checks_in_a_plain_run_change_nothing(clscope):
     command = [program("planted"), "result_read_back_unwritten"]
     recorded = clscope.record(command, "--plugin", "check-uninitialised", "--plugin", "findings")

@@ -37,6 +37,12 @@ fn try_to_compare(sanitizer: Sanitizer, running: &Running, pattern: &str) -> Res
     let reference = known.unwrap_or_else(|| {
         let opened =
             open_reference(&subject.workbench, pattern).map(Arc::new).inspect_err(|reason| complain(reason));
+        if opened.as_ref().is_ok_and(|it| it.access().device == subject.workbench.access().device) {
+            sanitizer
+                .thread
+                .writer
+                .note("only the program's own device matches --against, so it is compared with itself");
+        }
         lock(&sanitizer.shared.reference).get_or_insert_with(|| opened.clone()).clone()
     })?;
     if running.shadows.is_empty() {
