@@ -54,17 +54,21 @@ def cost_on_the_runtime(bench: Bench) -> None:
     cost(bench, "On the runtime", works)
 
 
-def under_floor(command: Command, burst: int, period: int) -> Command:
+def under_minimal_layer(command: Command, burst: int, period: int) -> Command:
     """With a layer that times as many calls and commands as `--sample` does on a GPU, and does nothing else."""
-    layer = [f"OPENCL_LAYERS={program('libfloor')}", f"FLOOR_BURST={burst}", f"FLOOR_CYCLE={burst * period}"]
+    layer = [f"OPENCL_LAYERS={program('libminimal')}", f"MINIMAL_BURST={burst}", f"MINIMAL_CYCLE={burst * period}"]
     return ["env", *layer, *command]
 
 
-def floor(bench: Bench) -> None:
+def minimal_layer(bench: Bench) -> None:
     flow = optical_flow(bench)
-    commands = {"untraced": flow, "floor": under_floor(flow, 36, 70), "sample": traced(bench, flow, "--sample")}
+    commands = {
+        "untraced": flow,
+        "minimal layer": under_minimal_layer(flow, 36, 70),
+        "sample": traced(bench, flow, "--sample"),
+    }
     table(
-        "The floor of sampling, ns per frame of optical flow: added",
+        "The least that sampling costs, ns per frame of optical flow: added",
         list(commands),
         [added(bench, commands, ANY_DEVICE)],
     )
@@ -74,7 +78,7 @@ def within_one_process(bench: Bench) -> None:
     def row(title: str, command: Command) -> list[object]:
         commands = {
             "untraced": command,
-            "floor": under_floor(command, 12, 520),
+            "minimal layer": under_minimal_layer(command, 12, 520),
             "window": traced(bench, command, "--delay", "1000s", output="window.pftrace"),
             "sample": traced(bench, command, "--sample", output="sample.pftrace"),
         }
@@ -86,7 +90,7 @@ def within_one_process(bench: Bench) -> None:
         row("a tiny kernel", workload("added_to_launches", launches)),
         row("the same with the program's own event", workload("added_to_launches", launches, 2)),
     ]
-    header = ["work", "untraced", "floor", "outside a window", "--sample"]
+    header = ["work", "untraced", "minimal layer", "outside a window", "--sample"]
     table("Within one process, ns per launch above a call straight into the driver", header, rows)
 
 
@@ -169,7 +173,7 @@ def rare_long_runs(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     cost_on_the_runtime(bench)
-    floor(bench)
+    minimal_layer(bench)
     within_one_process(bench)
     cost_on_the_mock(bench)
     accuracy(bench)

@@ -1,6 +1,6 @@
 /* A layer that does only what no sampling tracer can leave out, for a program with one thread and one queue. It reads
  * the cycle counter around the calls that are not quick, and counts launches by kernel and size. It times large
- * uploads, and a burst of $FLOOR_BURST commands in every $FLOOR_CYCLE. It decides nothing, and writes nothing. */
+ * uploads, and a burst of $MINIMAL_BURST commands in every $MINIMAL_CYCLE. It decides nothing, and writes nothing. */
 #include "layer.h"
 
 enum { SLOTS = 4096, MOST_HELD = 1024, LARGE_BYTES = 2 << 20 };
@@ -87,8 +87,8 @@ static cl_int set_callback(cl_event event, cl_int status, void (*function)(cl_ev
 }
 
 static void install(void) {
-    burst = atol(getenv("FLOOR_BURST"));
-    cycle = atol(getenv("FLOOR_CYCLE"));
+    burst = atol(getenv("MINIMAL_BURST"));
+    cycle = atol(getenv("MINIMAL_CYCLE"));
     own.clEnqueueNDRangeKernel = run;
     own.clEnqueueWriteBuffer = upload;
     own.clEnqueueReadBuffer = download;
