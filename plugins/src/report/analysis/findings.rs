@@ -141,6 +141,10 @@ impl Findings<'_> {
                 self.ranges.iter().any(|range| range.hides_others),
                 &format!("ranges inside {DEEPEST} others count as the range around them"),
             ),
+            (
+                self.timeline.has_late_commands,
+                "a command ran beside tens of thousands of others; the critical path and the advice take those as if they ran alone",
+            ),
             (self.totals.commands.is_empty(), "the trace has no finished device command"),
         ];
         notes.extend(remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.to_string()));

@@ -202,16 +202,22 @@ impl Ranges {
         for (index, (step, _)) in late.0.iter().enumerate() {
             let mut names = Vec::from_iter(late.outwards(Some(index)).map(|index| late.0[index].0.name));
             names.reverse();
+            if names.len() > DEEPEST {
+                ranges.entry(names[..DEEPEST].into()).or_default().hides_others = true;
+                continue;
+            }
             let range = ranges.entry(names).or_default();
             range.own.add(&step.spent());
             let earlier = &self.stretches[..self.stretches.partition_point(|it| it.first_ns < step.start_ns)];
             range.lacks_first_commands |= earlier.last().is_some_and(|it| step.start_ns <= it.last_ns);
         }
         for (&(origin, item), spent) in &self.totals {
-            let names = self.names_around(origin, &late);
+            let mut names = self.names_around(origin, &late);
+            let has_a_row = names.len() <= DEEPEST;
+            names.truncate(DEEPEST);
             match item {
-                Item::Range => ranges.entry(names).or_default().own.add(spent),
-                Item::TooDeep => ranges.entry(names).or_default().hides_others = true,
+                Item::Range if has_a_row => ranges.entry(names).or_default().own.add(spent),
+                Item::Range | Item::TooDeep => ranges.entry(names).or_default().hides_others = true,
                 Item::Commands(category, row) => {
                     for depth in 1..=names.len() {
                         ranges.entry(names[..depth].into()).or_default().add_commands(category, row, spent);

@@ -24,6 +24,12 @@ fn long_run(is_marked: bool) -> Run {
     run
 }
 
+fn assert_only_the_path_is_noted(streamed: &Json, held: &Json) {
+    let [note] = streamed["notes"].as_array().unwrap().as_slice() else { panic!("{}", streamed["notes"]) };
+    assert!(note.as_str().unwrap().ends_with("as if they ran alone"));
+    assert_eq!(held["notes"], Json::Array(Vec::new()));
+}
+
 #[test]
 fn steps_do_not_wait_for_it() {
     let run = long_run(true);
@@ -42,9 +48,10 @@ fn steps_do_not_wait_for_it() {
 fn it_still_holds_what_happened_inside_it() {
     let [streamed, held] = [true, false].map(|is_marked| long_run(is_marked).report());
     assert_eq!(pick(&streamed["ranges"], "name commands"), ["all 25000", "all / round 25000"]);
-    for section in ["ranges", "range_kernels", "devices", "idle", "notes"] {
+    for section in ["ranges", "range_kernels", "devices", "idle"] {
         assert_eq!(streamed[section], held[section], "{section}");
     }
+    assert_only_the_path_is_noted(&streamed, &held);
 }
 
 #[test]
@@ -62,6 +69,26 @@ fn a_range_that_begins_the_run_counts_in_its_length() {
     assert_eq!(streamed["run"]["wall_ns"], (1000 + ROUNDS * 10 + 5) * US);
     assert_eq!(streamed["run"], held["run"]);
     assert_eq!(pick(&streamed["breakdown"], "bound total_ns"), pick(&held["breakdown"], "bound total_ns"));
+}
+
+#[test]
+fn a_kernel_that_begins_the_run_bounds_all_of_it() {
+    let mut run = long_run(true);
+    let events = &mut run.trace.batch.events;
+    events.pop();
+    events.iter_mut().filter(|event| event.start_ns == 5 * US).for_each(|event| event.start_ns = -1000 * US);
+    let whole_run = format!("kernels {}", (1000 + ROUNDS * 10 + 20) * US);
+    assert_eq!(run.table("breakdown", "bound total_ns"), [whole_run]);
+}
+
+#[test]
+fn long_ranges_that_are_too_deep_get_no_row_either() {
+    let mut run = long_run(true);
+    (0..40).for_each(|_| _ = run.slice(Category::RANGE, "r", MAIN, [5, ROUNDS * 10 + 10]));
+    let report = run.report();
+    assert_eq!(report["ranges"].as_array().unwrap().len(), 32);
+    assert!(pick(&report["ranges"], "count commands").iter().all(|row| row == "1 25000"));
+    assert!(report["notes"].to_string().contains("ranges inside 32 others"));
 }
 
 /// The report of a long run whose command and a second range begin late, and of the same run held whole.
@@ -83,9 +110,10 @@ fn with_later_starts(is_announced: bool) -> [Json; 2] {
 fn others_that_are_announced_are_exact_too() {
     let [streamed, held] = with_later_starts(true);
     assert!(pick(&streamed["ranges"], "name commands").contains(&"all / inner 22000".into()));
-    for section in ["ranges", "range_kernels", "devices", "idle", "notes"] {
+    for section in ["ranges", "range_kernels", "devices", "idle"] {
         assert_eq!(streamed[section], held[section], "{section}");
     }
+    assert_only_the_path_is_noted(&streamed, &held);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use clscope_core::{
     Category, Context, Event, Fields, Flags, Meaning, Name, Role, StackId, TrackId, Value, key,
 };
 
+use super::part::Part;
 use crate::frames::NO_STACK;
 use crate::report::analysis::labels::{device_of, process_of};
 use crate::report::span::{Span, Spent};
@@ -146,6 +147,15 @@ impl Step {
     /// Whether it is a merged slice whose parts fill under half of it, so that it says little of where the time went.
     pub fn is_patchy(&self) -> bool {
         self.work.count > 1 && self.work.ns < self.end_ns.abs_diff(self.start_ns) / 2
+    }
+
+    /// What its own time counts as on a path. Of a range's, or a patchy command's, nothing is known.
+    pub fn own_part(&self) -> Part {
+        match self.category {
+            Category::CALL => Part::Call(self.name, self.meaning),
+            category if category == Category::RANGE || self.is_patchy() => Part::NotCaptured,
+            category => Part::Command { category, name: self.name, program: self.program() },
+        }
     }
 
     pub fn is_command(&self) -> bool {

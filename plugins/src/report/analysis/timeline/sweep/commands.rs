@@ -93,10 +93,7 @@ impl Sweep {
             Some(_) => Part::Launch,
         };
         process.bridge(&mut path, launch.on(command.source).doubtful_if(is_doubtful), command.start_ns);
-        let own =
-            Part::Command { category: command.category, name: command.name, program: command.program() };
-        let own = if command.is_patchy() { Part::NotCaptured } else { own };
-        path.extend(own.on(command.source), command.end_ns);
+        path.extend(command.own_part().on(command.source), command.end_ns);
 
         let own_work = Blocker { until_ns: command.end_ns, cause: Cause::OtherDevice };
         let no_work = Blocker { until_ns: i64::MIN, cause: Cause::Launch };

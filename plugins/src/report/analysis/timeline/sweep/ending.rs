@@ -33,6 +33,8 @@ pub struct Timeline {
     pub earlier_hang: Option<Hang>,
     /// The process in which the critical path ends.
     pub process: TrackId,
+    /// Whether the paths of some commands were found without a long one that ran beside them.
+    pub has_late_commands: bool,
     /// The critical path, the later piece first. The earlier is empty unless a slice that began the run came late.
     paths: [Path; 2],
     periods: Periods,
@@ -60,9 +62,9 @@ impl Sweep {
             HashMap::from_iter(self.devices.drain().map(|(track, it)| (track, it.accounts.now)));
         devices.values_mut().for_each(|device| device.resolve(blind_spots));
         let origin_ns = self.origin().end_ns;
-        let first_ns = self.earliest_ns.unwrap_or(origin_ns);
+        let (first_ns, stretch) = self.lead.unwrap_or((origin_ns, Part::NotCaptured.on(process)));
         let mut lead = Path::starting_at(first_ns);
-        lead.extend(Part::NotCaptured.on(process), origin_ns);
+        lead.extend(stretch, origin_ns);
         Timeline {
             first_ns,
             last_ns: path.end_ns,
@@ -71,6 +73,7 @@ impl Sweep {
             hang,
             earlier_hang,
             process,
+            has_late_commands: self.has_late_commands,
             paths: [path, lead],
             periods: self.periods,
             blind_spots,

@@ -47,7 +47,9 @@ impl Sweep {
         if self.first_ns.is_none() {
             (self.first_ns, self.last_ns) = (Some(step.start_ns), step.start_ns);
         }
-        self.earliest_ns = Some(self.earliest_ns.map_or(step.start_ns, |ns| ns.min(step.start_ns)));
+        if Some(step.start_ns) < self.lead.map(|(start_ns, _)| start_ns).or(self.first_ns) {
+            self.lead = Some((step.start_ns, step.own_part().on(step.source)));
+        }
         // A wait that returns at the very moment at which a marker ends has waited for it, so the marker goes first.
         let returned_by_ns = if step.is_command() { step.start_ns.saturating_sub(1) } else { step.start_ns };
         self.return_from_calls(returned_by_ns);

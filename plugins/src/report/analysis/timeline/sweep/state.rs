@@ -9,6 +9,7 @@ use super::actors::{Blocked, DeviceState, Enqueue, Latest, Process, Thread};
 use super::open_calls::OpenCalls;
 use super::outcomes::Outcomes;
 use crate::recent::Recent;
+use crate::report::analysis::timeline::part::Stretch;
 use crate::report::analysis::timeline::path::Path;
 use crate::report::analysis::timeline::periods::{Periods, Window};
 
@@ -45,8 +46,10 @@ pub struct Sweep {
     /// The start of the first step, and the latest end of a call or a command.
     pub(super) first_ns: Option<i64>,
     pub(super) last_ns: i64,
-    /// The earliest start of any step. It is before `first_ns` if a long slice began the run, and came late.
-    pub(super) earliest_ns: Option<i64>,
+    /// The start of a long slice that began before `first_ns` but came late, and what the time between counts as.
+    pub(super) lead: Option<(i64, Stretch)>,
+    /// Whether a command came after others on its device, whose paths were found without it.
+    pub(super) has_late_commands: bool,
     pub(super) checkpoint_ns: Option<i64>,
     until_tidy: usize,
     tidy_rounds: u32,
