@@ -76,7 +76,10 @@ impl Diff {
         }
         if self.fail_above.is_some() && !comparison.is_comparable {
             let (before, after) = (before.join(", "), after.join(", "));
-            return Err(Error::new(format!("no kernel has measured times in both {before} and {after}")));
+            return Err(Error::new(format!(
+                "no kernel has measured times in both {before} and {after}, so the gate cannot pass; \
+                 check the baseline, or record it again if kernels were renamed"
+            )));
         }
         Ok(ExitCode::from(u8::from(!comparison.regressions.is_empty())))
     }
