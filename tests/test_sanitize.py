@@ -87,7 +87,7 @@ def test_a_callback_that_waits_for_the_enqueuing_thread_is_no_deadlock(clscope, 
 def test_a_launch_that_a_user_event_cancels_fails_as_it_does_untraced(clscope, driver, is_silent):
     if is_silent:
         driver |= {"OPENCL_LAYERS": str(program("libawkward")), "SILENT": "1"}
-    found, result = sanitize(clscope, [program("sanitized"), "cancelled"], env=driver, status=0)
+    found, result = sanitize(clscope, [program("sanitized"), "cancelled"], env=driver, status=2)
     assert result.stdout == "1\n"
     assert [each["reason"] for each in found["unchecked"]] == ["the launch failed"]
 
@@ -224,6 +224,10 @@ def test_it_does_not_pass_what_it_could_not_check(clscope, flags, reason):
 def test_findings_and_the_programs_failure_outrank_an_incomplete_check(clscope):
     sanitize(clscope, [program("sanitized"), "faulty", 0], "--kernel", "fill,flil", status=1)
     sanitize(clscope, [program("sanitized"), "faulty", 7], "--kernel", "flil", status=7)
+
+
+def test_a_program_whose_only_launch_cannot_be_checked_does_not_pass(clscope):
+    assert "no command could be checked" in sanitize(clscope, [program("launches"), "indirect"], status=2)[1].stderr
 
 
 def test_a_program_without_commands_does_not_pass(clscope):

@@ -222,10 +222,11 @@ impl Launch {
         } else {
             drop(recording);
         }
-        if rank.is_some() && !(status.success() && is_complete) {
+        let is_complete = is_complete && unmet == 0;
+        if rank.is_some() && !(status.success() && is_complete && findings == 0) {
             std::thread::sleep(FAILED_RANK_STAYS.saturating_sub(Duration::from_nanos(now_ns() - end_ns)));
         }
-        Ok(Ending { status, is_complete: is_complete && unmet == 0, findings })
+        Ok(Ending { status, is_complete, findings })
     }
 
     fn sum_up(

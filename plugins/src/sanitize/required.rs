@@ -28,6 +28,7 @@ struct RequireChecked {
     /// The requirements that no evidence has met so far.
     unmet: Options,
     has_seen_a_command: bool,
+    has_checked_a_command: bool,
 }
 
 register!(RequireChecked);
@@ -38,7 +39,12 @@ impl Definition for RequireChecked {
     type Options = Options;
 
     fn new(unmet: Options, host: &mut dyn Host) -> Result<Self> {
-        Ok(Self { console: host.open(Sink::Console)?, unmet, has_seen_a_command: false })
+        Ok(Self {
+            console: host.open(Sink::Console)?,
+            unmet,
+            has_seen_a_command: false,
+            has_checked_a_command: false,
+        })
     }
 }
 
@@ -52,6 +58,8 @@ impl RequireChecked {
             kernels.iter().map(|name| format!("no kernel called `{name}` was launched")).collect()
         } else if *launch {
             vec!["no launch was both chosen and checked".into()]
+        } else if !self.has_checked_a_command {
+            vec!["no command could be checked".into()]
         } else if *comparison {
             vec!["no launch was compared with a reference device".into()]
         } else {
@@ -63,6 +71,8 @@ impl RequireChecked {
 impl Plugin for RequireChecked {
     fn process(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
         for evidence in batch.events.iter().filter_map(|event| evidence_of(event, &batch.fields)) {
+            self.has_checked_a_command |=
+                matches!(evidence, Evidence::CheckedLaunch | Evidence::CheckedCommand);
             match evidence {
                 Evidence::Began(launch) => self.unmet.kernels.retain(|name| *name != launch.name),
                 Evidence::CheckedLaunch => self.unmet.launch = false,
