@@ -4,6 +4,7 @@ import hashlib
 import re
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -164,6 +165,54 @@ def test_a_process_that_reaches_a_driver_behind_our_back_is_named(clscope):
     assert len(recorded.trace.kernels) == 3
     assert re.findall(r"process (\d+) was not traced", recorded.stderr) == recorded.stdout.split()
     assert recorded.trace.info["lost"] == 1
+
+
+def hidden_loader(*flags):
+    options = ["-DMODULE", "-DWITH_DRIVER", "-fvisibility=hidden", *flags]
+    return build(f"hidden-loader{''.join(flags)}.so", "caller static_loader", *options)
+
+
+def outcome(clscope, arguments, env):
+    """How many of the host's modules were traced, and whether the user is told that it has others."""
+    recorded = clscope.record([host(), *arguments], env=env)
+    is_told = "was not traced" in recorded.stderr
+    assert recorded.trace.info["lost"] == is_told
+    return len(recorded.trace.named("clGetPlatformInfo")), is_told
+
+
+@pytest.mark.parametrize("name", ["mock", "pocl", "rusticl", "oclgrind"])
+def test_a_hidden_loader_is_told_of_beside_a_traced_one_with_the_same_driver(clscope, loader, name):
+    env = getattr(runtimes, name)() | loader
+    env["DRIVER"] = runtimes.library_of(f"{env['OCL_ICD_VENDORS']}0.icd")
+    layered, plain = hidden_loader(), hidden_loader("-DWITHOUT_LAYERS")
+    assert outcome(clscope, [module(), layered], env) == (2, False)
+    assert outcome(clscope, [module(), plain], env) == (1, True)
+    assert outcome(clscope, [plain, "close", module()], env) == (1, True)
+    assert outcome(clscope, [plain, "close", layered], env) == (1, True)
+
+
+def test_a_loader_in_another_namespace_is_traced_or_told_of(clscope):
+    assert outcome(clscope, ["apart", module()], runtimes.mock()) == (1, False)
+    assert outcome(clscope, ["apart", module()], mock_without_layers()) == (0, True)
+    assert outcome(clscope, [module(), "apart", "libm.so.6", module()], mock_without_layers()) == (1, True)
+
+
+def test_so_is_a_real_loader_without_start_up_code(clscope, tmp_path):
+    plain = Path(runtimes.without_layers()["LD_LIBRARY_PATH"]) / "libOpenCL.so.1"
+    (tmp_path / "bare.so").write_bytes(plain.read_bytes().replace(b"__gmon_start__", b"__none_start__"))
+    env = runtimes.mock() | {"LD_PRELOAD": "libOpenCL.so.1"}
+    recorded = clscope.record([program("opens_loader"), tmp_path / "bare.so"], env=env)
+    assert "was not traced" in recorded.stderr
+    assert (recorded.trace.calls, recorded.trace.info["lost"]) == ([], 1)
+
+
+def test_the_search_for_loaders_does_not_hang_a_forked_child(clscope):
+    assert clscope.record([build("fork-under-lock", "fork_under_lock")]).stdout == "status 0\n"
+
+
+def test_loaders_and_drivers_that_are_never_used_are_no_loss(clscope, loader):
+    env = runtimes.only(runtimes.mock_library(), *map(runtimes.library_of, ["pocl.icd", "rusticl.icd"])) | loader
+    assert outcome(clscope, [module(), "apart", "libOpenCL.so.1"], env) == (1, False)
 
 
 def test_the_layer_alone(clscope):

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
 use super::hooks::{entries, route};
-use super::{collector, symbols};
+use super::{collector, hidden};
 use crate::api::dispatch::Owner;
 use crate::api::table::with_functions;
 use crate::api::{DispatchTable, Function};
@@ -44,10 +44,16 @@ unsafe extern "C" fn clscope_layer_start(target: *const Address, count: usize) -
     // SAFETY: see above.
     let mut entries = unsafe { std::slice::from_raw_parts(target, count) }.to_vec();
     // Some entries may be those of the user's layers; the rest are the loader's.
-    if entries.iter().any(|&entry| libraries::containing(entry as usize, is_hooked_loader) == Some(true)) {
+    let leads_to = |wanted: fn(Library) -> bool| {
+        entries.iter().any(|&entry| libraries::containing(entry as usize, wanted) == Some(true))
+    };
+    if leads_to(is_hooked_loader) {
         return std::ptr::null();
     }
     let Some(table) = DispatchTable::of(Owner::Layer(target as usize)) else { return std::ptr::null() };
+    if !leads_to(hidden::is_hooked) {
+        hidden::count_layered_loader();
+    }
     // The loader has just opened us, so the dynamic linker's lock is no new hazard to this call.
     entries.iter().for_each(|&entry| libraries::pin(entry as usize));
     for &(function, index) in DISPATCH {
@@ -66,7 +72,7 @@ unsafe extern "C" fn clscope_layer_start(target: *const Address, count: usize) -
 /// not so where a loader is part of a larger library, whose own calls go to it directly.
 fn is_hooked_loader(library: Library) -> bool {
     let file_name = library.path.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    file_name.starts_with(b"libOpenCL") && symbols::is_hooked(library)
+    file_name.starts_with(b"libOpenCL") && hidden::is_hooked(library)
 }
 
 /// The loader is about to unload its drivers.

@@ -6,6 +6,7 @@ mod children;
 mod collector;
 mod counted;
 mod extensions;
+mod hidden;
 mod hooks;
 mod layer;
 mod process;

@@ -1,6 +1,6 @@
 //! The life of the process: load, fork and exit.
 
-use super::{children, collector, symbols};
+use super::{children, collector, hidden, symbols};
 use crate::capture::{Session, Thread, gate};
 use crate::config::CONFIG;
 use crate::intrusive;
@@ -34,7 +34,7 @@ extern "C" fn on_load() {
 static ON_UNLOAD: extern "C" fn() = on_unload;
 
 extern "C" fn on_unload() {
-    symbols::on_unload();
+    hidden::report();
     intrusive::finish();
     // The exit handler is registered only once the process has used a device.
     collector::stop();

@@ -7,14 +7,15 @@ use std::ffi::CStr;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::hidden::{self, is_hooked};
 use super::hooks::route;
 use crate::api::dispatch::Owner;
 use crate::api::{DispatchTable, Function, function};
-use crate::config::{CONFIG, complain};
+use crate::config::complain;
 use crate::sys::elf::Library;
 use crate::sys::libraries::{self, Address};
 use crate::sys::trampolines::pass_return_address;
-use crate::sys::{stack, storage};
+use crate::sys::{namespaces, stack};
 
 /// What we ask a library in order to name and time its commands.
 const QUERIES: [Function; 8] = [
@@ -27,9 +28,6 @@ const QUERIES: [Function; 8] = [
     Function::clRetainEvent,
     Function::clReleaseEvent,
 ];
-
-/// Whether an OpenCL driver has been loaded into this process.
-static HAS_DRIVER: AtomicBool = AtomicBool::new(false);
 
 /// The start-up code that compilers put in every library calls this function if there is one, once the
 /// library is relocated and before its constructors or those of its users. It was meant for gprof.
@@ -46,7 +44,7 @@ extern "C" fn library_starts(caller: usize) {
         return;
     }
     hook_initial_libraries();
-    if libraries::containing(caller, hook) == Some(true) {
+    if libraries::containing(caller, attach) == Some(true) {
         libraries::pin(caller);
     }
 }
@@ -58,23 +56,10 @@ pub fn on_load() {
     // call of that directly, so libraries can be sent to ours.
     let ours = unexported_gmon_start as Address as usize;
     libraries::containing(program(), |program| {
+        namespaces::prepare(program);
         let patches = program.functions(c"__gmon_start__").map(|theirs| theirs.point_to(ours));
         report(program.path, program.apply(patches.collect()));
     });
-}
-
-/// Runs when the process ends. A driver that came without a loader of which we know was used behind our back.
-pub fn on_unload() {
-    if HAS_DRIVER.load(Relaxed) && !DispatchTable::any_is_taken() {
-        complain(&format!(
-            "process {} was not traced: its OpenCL loader is hidden inside it, and does not support layers. \
-             Link it with libOpenCL.so",
-            std::process::id()
-        ));
-        if let Some(recording) = &CONFIG.path {
-            storage::mark_untraced(recording, CONFIG.start_ns, libc::ENOTSUP as u64);
-        }
-    }
 }
 
 /// The same as `__gmon_start__`, whose address would be looked up by name and so be the program's.
@@ -94,22 +79,12 @@ fn program() -> usize {
 fn hook_initial_libraries() {
     static DONE: AtomicBool = AtomicBool::new(false);
     if !DONE.swap(true, Relaxed) {
-        libraries::for_each(|library| _ = hook(library));
+        libraries::for_each(|library| _ = attach(library));
     }
-}
-
-/// Whether the library's symbols lead to hooks.
-pub fn is_hooked(library: Library) -> bool {
-    library.functions(Function::clGetPlatformIDs.name()).any(|function| !library.contains(function.address))
 }
 
 fn exports(library: Library, function: Function) -> bool {
     library.functions(function.name()).next().is_some()
-}
-
-/// Whether the library is a driver that is only of use through a loader.
-fn needs_loader(library: Library) -> bool {
-    exports(library, Function::clGetExtensionFunctionAddress) && !exports(library, Function::clGetPlatformIDs)
 }
 
 /// Whether the library is a loader, a driver that can stand in for one, or a whole wrapper around one.
@@ -129,9 +104,15 @@ struct Redirection {
     hook: usize,
 }
 
+/// Says whether the library has got hooks.
+fn attach(library: Library) -> bool {
+    let has_new_hooks = hook(library);
+    report(library.path, hidden::watch(library));
+    has_new_hooks
+}
+
 /// Sends all calls of the library's OpenCL functions to hooks. Says whether there was anything to do.
 fn hook(library: Library) -> bool {
-    HAS_DRIVER.fetch_or(needs_loader(library), Relaxed);
     if !implements_opencl(library) || is_hooked(library) {
         return false;
     }

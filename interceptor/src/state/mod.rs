@@ -8,7 +8,7 @@ pub mod pending;
 pub mod profiling;
 pub mod queues;
 pub mod sampler;
-mod slots;
+pub mod slots;
 pub mod stacks;
 pub mod workers;
 

@@ -1,10 +1,21 @@
-//! Arrays in which each handle has a place that it may share with others, so that finding it takes no lock.
+//! Arrays in which finding a place takes no lock.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::api::Handle;
 
+/// The place of a handle, which it may share with others.
 #[inline(always)]
 pub fn slot<T, const N: usize>(slots: &[T; N], handle: Handle) -> &T {
     // Handles differ mostly in their middle bits. All of those change the high bits of this product.
     let hash = (handle.addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     &slots[(hash >> (u64::BITS - N.ilog2())) as usize]
+}
+
+/// The index of the place that holds `value`, which takes a free one for good if it is new. A free place holds 0.
+pub fn place_of(places: &[AtomicUsize], value: usize) -> Option<usize> {
+    places.iter().position(|place| match place.load(SeqCst) {
+        0 => place.compare_exchange(0, value, SeqCst, SeqCst).err().is_none_or(|other| other == value),
+        held => held == value,
+    })
 }

@@ -8,7 +8,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use clscope_stackwalk::Image;
-use libc::{Elf64_Phdr, Elf64_Sym, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
+use libc::{Elf64_Ehdr, Elf64_Phdr, Elf64_Sym, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD};
+
+use super::memory::{BLOCK, peek_into};
 
 // Tags of the dynamic section.
 const DT_PLTRELSZ: usize = 2;
@@ -17,6 +19,7 @@ const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
+const DT_DEBUG: usize = 21;
 const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
@@ -104,6 +107,32 @@ impl<'a> Library<'a> {
         // SAFETY: the image has read its headers there.
         let segments = unsafe { std::slice::from_raw_parts(headers as *const Elf64_Phdr, count.into()) };
         Self { path: c"", base: image.bias as usize, segments }
+    }
+
+    /// The library that is loaded with this bias, without its path. `None` unless its headers are at that address, as
+    /// linkers put them.
+    ///
+    /// # Safety
+    /// The bias is from the dynamic linker's list, and the library stays loaded for `'a`.
+    pub unsafe fn at(base: usize) -> Option<Self> {
+        let mut magic = [0; 4];
+        if !peek_into(base as u64, &mut magic) || magic != *b"\x7fELF" {
+            return None;
+        }
+        // SAFETY: the block at `base` is readable, and nothing beyond it is read.
+        unsafe {
+            let header = &*(base as *const Elf64_Ehdr);
+            let (offset, count) = (header.e_phoff as usize, usize::from(header.e_phnum));
+            (offset + count * size_of::<Elf64_Phdr>() <= BLOCK).then(|| {
+                let segments = std::slice::from_raw_parts((base + offset) as *const Elf64_Phdr, count);
+                Self { path: c"", base, segments }
+            })
+        }
+    }
+
+    /// Where the dynamic linker lists its libraries for debuggers. It tells only the program that.
+    pub fn debug_address(self) -> Option<usize> {
+        self.entry(DT_DEBUG).filter(|&address| address != 0)
     }
 
     /// A number that no other loaded library has.

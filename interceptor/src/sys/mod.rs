@@ -8,6 +8,7 @@ pub mod file;
 pub mod hint;
 pub mod libraries;
 pub mod memory;
+pub mod namespaces;
 pub mod ring;
 pub mod scratch;
 pub mod signals;

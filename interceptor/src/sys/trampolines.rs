@@ -1,6 +1,7 @@
 //! Bodies for naked functions, which do what stable Rust cannot express.
 //!
 //! - `pass_return_address!(target)` calls `target(address)`, with the address to which it will return.
+//!   In a function of one argument, `pass_return_address!(argument, target)` calls `target(argument, address)`.
 //! - `pass_argument_list!(target)` is a C function `(first, ...)` of pointers. It calls `target(first, rest)`,
 //!   having stored those that came in registers just below those that came on the stack, to make one array.
 
@@ -8,6 +9,9 @@
 macro_rules! pass_return_address {
     ($target:path) => {
         std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym $target)
+    };
+    ($argument:ident, $target:path) => {
+        std::arch::naked_asm!("mov rsi, [rsp]", "jmp {}", sym $target)
     };
 }
 
@@ -34,6 +38,9 @@ macro_rules! pass_argument_list {
 macro_rules! pass_return_address {
     ($target:path) => {
         std::arch::naked_asm!("mov x0, x30", "b {}", sym $target)
+    };
+    ($argument:ident, $target:path) => {
+        std::arch::naked_asm!("mov x1, x30", "b {}", sym $target)
     };
 }
 

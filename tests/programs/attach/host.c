@@ -1,18 +1,20 @@
-/* Usage: host [now|lazy|deep|close|LIBRARY]…  Knows no OpenCL. Opens libraries in the way last named, or closes the
- * last. */
+/* Usage: host [now|lazy|deep|apart|close|LIBRARY]…  Knows no OpenCL. Opens libraries in the way last named, or closes
+ * the last. From `apart` on, each gets a namespace of its own. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
 int main(int argc, char **argv) {
-    int mode = RTLD_NOW;
+    int mode = RTLD_NOW, apart = 0;
     void *library = NULL;
     for (int i = 1; i < argc; i++) {
         if (!strcmp(argv[i], "now")) mode = RTLD_NOW;
         else if (!strcmp(argv[i], "lazy")) mode = RTLD_LAZY;
         else if (!strcmp(argv[i], "deep")) mode = RTLD_NOW | RTLD_DEEPBIND;
         else if (!strcmp(argv[i], "close")) dlclose(library);
-        else if (!(library = dlopen(argv[i], mode))) return fprintf(stderr, "%s\n", dlerror());
+        else if (!strcmp(argv[i], "apart")) apart = 1;
+        else if (!(library = apart ? dlmopen(LM_ID_NEWLM, argv[i], mode) : dlopen(argv[i], mode)))
+            return fprintf(stderr, "%s\n", dlerror());
     }
 }

@@ -1,4 +1,5 @@
-/* Enough of a loader with layer support to link caller.c statically. It has one platform, and takes one layer. */
+/* Enough of a loader with layer support to link caller.c statically. It has one platform, and takes one layer.
+ * With -DWITH_DRIVER it asks the driver in the variable DRIVER for its platforms' function, as any loader does. */
 #include "../common.h"
 #include <CL/cl_layer.h>
 #include <dlfcn.h>
@@ -14,6 +15,10 @@ static const cl_icd_dispatch *dispatch(void) {
     static const cl_icd_dispatch own = {.clGetPlatformIDs = get_platforms, .clGetPlatformInfo = get_info}, *chosen;
     if (chosen) return chosen;
     chosen = &own;
+#ifdef WITH_DRIVER
+    void *(*look_up)(const char *) = dlsym(dlopen(getenv("DRIVER"), RTLD_NOW), "clGetExtensionFunctionAddress");
+    if (!look_up("clIcdGetPlatformIDsKHR")) abort();
+#endif
 #ifndef WITHOUT_LAYERS
     const char *path = getenv("OPENCL_LAYERS");
     if (path) {
