@@ -65,6 +65,16 @@ def test_callbacks_with_ever_new_data_take_no_more_memory(clscope):
     assert float(traced.stdout) - float(untraced.stdout) < 16
 
 
+@pytest.mark.parametrize("is_random", [0, 1], ids=["counted", "random"])
+def test_nor_do_those_of_a_function_without_a_wrapper_of_its_own(clscope, is_random):
+    command, env = [program("callbacks"), "repeated_last", 20_000, is_random], runtimes.mock()
+    traced, untraced = clscope.record(command, env=env), clscope.untraced(command, env=env)
+    (runs, growth), (untraced_runs, untraced_growth) = (run.stdout.split()[-2:] for run in [traced, untraced])
+    assert int(runs) == int(untraced_runs) >= 20_000
+    assert float(growth) - float(untraced_growth) < 8
+    assert traced.stderr.count("too many different callbacks") == is_random
+
+
 @pytest.mark.parametrize("flags", [[], ["--sample"]], ids=["plain", "sampled"])
 def test_no_event_is_asked_about_while_its_driver_calls_back(clscope, flags):
     command = [program("callbacks"), "flooding"]

@@ -247,6 +247,24 @@ static void many_lasting_functions(void) {
     }
 }
 
+static uintptr_t expected_data;
+
+static void check_data(uintptr_t data) { runs += data == expected_data; }
+static void built_last(__attribute__((unused)) cl_program built, void *data) { check_data((uintptr_t)data); }
+
+/* After twenty other functions, FIRST builds each have their own user_data, which with SECOND fills all its bits.
+ * Ends by printing how many callbacks got the right one, and the bytes by which the heap grew for each round. */
+static void repeated_last(void) {
+    many_lasting_functions();
+    runs = 0;
+    size_t before = mallinfo2().uordblks;
+    for (long i = 0; i < first; i++) {
+        expected_data = second ? i * 0x9e3779b97f4a7c15 : (uintptr_t)-i;
+        OK(clBuildProgram(program, 0, NULL, "", built_last, (void *)expected_data));
+    }
+    printf("%ld %f\n", runs, ((double)mallinfo2().uordblks - before) / first);
+}
+
 static void call_back(void (*function)(cl_event, cl_int, void *), void *data) {
     cl_event event = MAKE(clCreateUserEvent, context);
     long before = runs;
@@ -269,5 +287,5 @@ static void many_functions(void) {
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived), MODE(flooding),
                     MODE(many_functions), MODE(late_callback), MODE(failed_link), MODE(repeated),
-                    MODE(many_lasting_functions), MODE(paired_links), MODE(fallback));
+                    MODE(many_lasting_functions), MODE(paired_links), MODE(fallback), MODE(repeated_last));
 }

@@ -3,18 +3,20 @@
 //! A build's callback may release the program, on any thread, before the call returns. So with a callback we
 //! ask about the program just before that runs, and never afterwards.
 
+use std::mem::transmute;
 use std::sync::OnceLock;
 
 use clscope_core::recording::format::{field::Body, record};
 use clscope_core::{Needs, key};
 
-use super::callbacks::{Callback, SLOTS, own_wrapper, unwrap_kept, wrap_for_good};
+use super::callbacks::{Callback, SLOTS, own_wrapper};
 use crate::api::Array;
 use crate::api::arguments::text;
 use crate::api::builds::{Target, compiler_ran, targets};
 use crate::api::types::*;
 use crate::capture::needs::PROGRAMS;
 use crate::capture::{Call, Forward, Session, Thread};
+use crate::state::callbacks::{pack, unpack};
 use crate::state::catalog::{Program, hash};
 use crate::sys::clock;
 
@@ -74,15 +76,19 @@ fn forward_build<R: Copy>(
     made: impl FnOnce(R) -> Handle,
 ) -> (R, Outcome) {
     let Some(function) = function else { return (forward(call, (None, data)), Outcome::Ask) };
+    let Some(wrapped) = wrap((function, data)) else {
+        let note = "there are too many different callbacks, and calls inside the further ones may be missing";
+        call.thread.untraced(|| call.thread.writer.note(note));
+        return (forward(call, (Some(function), data)), Outcome::FromCallback(None));
+    };
     let callbacks = &call.thread.session.state.callbacks;
     callbacks.open_build([function as usize, data as usize], program, call.driver());
-    let wrapped = wrap(call, (function, data));
     let result = forward(call, wrapped);
     (result, Outcome::FromCallback(callbacks.close_build(made(result), call.error == CL_SUCCESS)))
 }
 
 /// What the driver gets in the place of a build's callback. It may call that more than once.
-fn wrap(call: &Call, (function, data): Callback<ObjectFunction>) -> Callback<OnObject> {
+fn wrap((function, data): Callback<ObjectFunction>) -> Option<Callback<OnObject>> {
     static FUNCTIONS: [OnceLock<ObjectFunction>; SLOTS] = [const { OnceLock::new() }; SLOTS];
 
     unsafe extern "C" fn wrapper<const SLOT: usize>(program: Handle, data: *mut c_void) {
@@ -91,14 +97,17 @@ fn wrap(call: &Call, (function, data): Callback<ObjectFunction>) -> Callback<OnO
             unsafe { run_build_callback((function, data), program) };
         }
     }
-    unsafe extern "C" fn shared_wrapper(program: Handle, kept: *mut c_void) {
-        // SAFETY: this is the wrapper of such a function, and makes the call that the program asked for.
-        unsafe { run_build_callback(unwrap_kept(kept), program) };
+    unsafe extern "C" fn shared_wrapper(program: Handle, packed: *mut c_void) {
+        let [function, data] = unpack(packed as usize);
+        // SAFETY: a function of this type was packed, and this is the call that the program asked for.
+        unsafe {
+            run_build_callback((transmute::<usize, ObjectFunction>(function), data as *mut c_void), program)
+        };
     }
-    match own_wrapper!(function, FUNCTIONS, wrapper) {
+    Some(match own_wrapper!(function, FUNCTIONS, wrapper) {
         Some(wrapper) => (Some(wrapper), data),
-        None => wrap_for_good::<ObjectFunction>(call, [function as usize, data as usize], shared_wrapper),
-    }
+        None => (Some(shared_wrapper), pack([function as usize, data as usize])? as *mut c_void),
+    })
 }
 
 /// # Safety

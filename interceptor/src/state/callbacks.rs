@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
+use super::slots::place_of;
 use crate::api::builds::Target;
 use crate::api::{Driver, Handle};
 use crate::sys::sync::lock;
@@ -11,6 +12,31 @@ use crate::sys::thread;
 
 /// The addresses of a callback's function and `user_data`.
 pub type Identity = [usize; 2];
+
+/// The bits that an address needs.
+const ADDRESS_BITS: u32 = 48;
+const ADDRESS: usize = (1 << ADDRESS_BITS) - 1;
+
+/// Each has a function's address, and above that the top bits of a `user_data`. A forked child needs its parent's.
+static PACKED: [AtomicUsize; 4096] = [const { AtomicUsize::new(0) }; _];
+
+/// Makes one word of a callback, for a driver that may call it at any time, so that nothing could ever be freed.
+///
+/// The word is the `user_data`, with a place in [`PACKED`] for its top bits. Pointers and counters hardly differ in
+/// those, so a function takes one place however many callbacks it has. `None` if all places are taken.
+pub fn pack([function, data]: Identity) -> Option<usize> {
+    if function > ADDRESS {
+        return None;
+    }
+    let place = place_of(&PACKED, (data & !ADDRESS) | function)?;
+    Some((place << ADDRESS_BITS) | (data & ADDRESS))
+}
+
+/// The callback of which [`pack`] has made this word.
+pub fn unpack(word: usize) -> Identity {
+    let rest = PACKED[(word >> ADDRESS_BITS) % PACKED.len()].load(SeqCst);
+    [rest & ADDRESS, (rest & !ADDRESS) | (word & ADDRESS)]
+}
 
 #[derive(Default)]
 pub struct Callbacks {
