@@ -1,12 +1,15 @@
 """`--sample`, and what timing costs. The mock's log has the true time of every command."""
 
 import json
+import os
+import signal
+import time
 from collections import Counter
 from itertools import pairwise
 
 import pytest
 
-from support import runtimes, timeline
+from support import process, runtimes, timeline
 from support.parquet import query
 from support.programs import program
 from support.trace import Trace
@@ -334,10 +337,18 @@ def test_profiling_stays_on_if_it_is_the_programs_or_the_driver_may_lack_the_swi
     assert all(command["profiled"] for command in truth if command["name"] == "clEnqueueNDRangeKernel")
 
 
+def costly_driver(clscope, cost_ns=30_000, **settings):
+    """A driver that charges for timing. What is measured of it goes to a cache of the test's own."""
+    env = runtimes.mock(kernel_ns=2000, timing_ns=cost_ns, **settings)
+    return env | {"XDG_CACHE_HOME": str(clscope.folder / "cache")}
+
+
 def costly(clscope, arguments, *flags, cost_ns=30_000, **options):
-    """Records on a driver that charges for timing. What is measured of it goes to a cache of the test's own."""
-    env = runtimes.mock(kernel_ns=2000, timing_ns=cost_ns) | {"XDG_CACHE_HOME": str(clscope.folder / "cache")}
-    return clscope.record([program("sampled"), *arguments], *flags, env=env, **options)
+    return clscope.record([program("sampled"), *arguments], *flags, env=costly_driver(clscope, cost_ns), **options)
+
+
+def has_remembered(clscope):
+    return any((clscope.folder / "cache" / "clscope").glob("timing-costs-*"))
 
 
 def charges_ns(trace):
@@ -372,16 +383,78 @@ def test_the_run_that_measures_the_cost_has_it_too_however_short(clscope):
 
 def test_measuring_the_cost_adds_nothing_to_the_programs_commands(clscope):
     log = clscope.folder / "mock.log"
-    env = runtimes.mock(kernel_ns=2000, timing_ns=30_000, log=log) | {"XDG_CACHE_HOME": str(clscope.folder / "cache")}
-    clscope.record([program("sampled"), "even", 1000], env=env)
-    assert list((clscope.folder / "cache" / "clscope").glob("timing-costs-*"))
+    clscope.record([program("sampled"), "even", 1000], env=costly_driver(clscope, log=log))
+    assert has_remembered(clscope)
     assert [command["name"] for command in timeline.mock_log(log, "command")] == 1000 * ["clEnqueueNDRangeKernel"]
 
 
-def test_a_cost_that_could_not_be_measured_is_told(clscope):
-    recorded = costly(clscope, ["stuck", 600], status=None)
-    assert not any(charges_ns(recorded.trace))
+def test_the_cost_is_measured_after_a_program_that_was_killed(clscope):
+    recorded = costly(clscope, ["stuck", 1000], status=-signal.SIGALRM)
+    assert all(charges_ns(recorded.trace)[64:1000])
+    assert "unmeasured_timing" not in recorded.trace.info
+
+
+@pytest.mark.parametrize("uses_opencl", [False, True])
+def test_the_cost_is_measured_unless_a_process_that_is_left_may_use_the_device(clscope, uses_opencl):
+    survivor = f"{program('dies')} survives" if uses_opencl else "cat"
+    script = f"exec 3<&0; {survivor} <&3 >/dev/null 2>&1 & {program('sampled')} even 1000"
+    env = clscope.environment(costly_driver(clscope))
+    with process.started([clscope.binary, "record", "--", "sh", "-c", script], env=env, cwd=clscope.folder) as launcher:
+        assert launcher.wait(60) == 0
+    trace = Trace(clscope.folder / "clscope.json")
+    assert trace.info["still_running"]
+    assert has_remembered(clscope) == any(charges_ns(trace)) == (not uses_opencl)
+    assert ("unmeasured_timing" in trace.info) == uses_opencl
+
+
+def with_stuck_experiment(clscope, *arguments):
+    """A command, and the environment in which only the launcher's own enqueue calls never end."""
+    command = ["env", "MOCK_ENQUEUE_NS=0", program("sampled"), *arguments]
+    return command, costly_driver(clscope, enqueue_ns=10**12)
+
+
+def test_a_device_that_a_killed_program_has_left_stuck_is_tried_again_later(clscope):
+    command, env = with_stuck_experiment(clscope, "stuck", 600)
+    recorded = clscope.record(command, env=env, status=-signal.SIGALRM)
+    assert (recorded.trace.info["unmeasured_timing"], has_remembered(clscope)) == (1, False)
     assert "enqueue calls on Mock GPU include what its driver charges for timing" in recorded.stderr
+
+
+def test_ctrl_c_ends_the_experiment_and_not_the_trace(clscope):
+    command, env = with_stuck_experiment(clscope, "even", 600)
+    record = [clscope.binary, "record", "--", *command]
+    with process.started(record, env=clscope.environment(env), cwd=clscope.folder) as launcher:
+        # The file for its answer shows that the experiment has begun.
+        while launcher.poll() is None and not any(clscope.scratch.glob(".tmp*")):
+            time.sleep(0.05)
+        time.sleep(0.6)  # An earlier signal would pass for the one that ended the program.
+        os.killpg(launcher.pid, signal.SIGINT)
+        assert launcher.wait(60) == 0
+    assert len(Trace(clscope.folder / "clscope.json").kernels) == 600
+    assert not has_remembered(clscope)
+
+
+def test_a_rank_does_not_blame_its_enqueue_calls_for_a_cost_that_is_not_known(clscope):
+    def verdict_of_rank():
+        env = costly_driver(clscope, 200_000) | {"PMI_RANK": "1", "PMI_SIZE": "2"}
+        clscope.record([program("sampled"), "even", 2000], env=env)
+        return report(clscope, "trace.rank1.json")["verdict"]
+
+    unknown = verdict_of_rank()
+    assert not has_remembered(clscope)
+    assert "bound by launches or clscope's timing of them" in unknown["lines"][0]
+    assert "clEnqueueNDRangeKernel" not in unknown["names"]
+    assert any("an unknown part is what the driver charges" in line for line in unknown["lines"])
+
+    costly(clscope, ["even", 100], cost_ns=200_000)
+    known = verdict_of_rank()
+    assert any(line.startswith("Timing every command cost") for line in known["lines"])
+    assert not any("unknown part" in line for line in known["lines"])
+
+
+def test_slow_enqueue_calls_are_the_programs_where_timing_costs_nothing(clscope):
+    clscope.record([program("sampled"), "even", 2000], env=costly_driver(clscope, 0, enqueue_ns=200_000))
+    assert report(clscope)["verdict"]["names"] == ["clEnqueueNDRangeKernel"]
 
 
 def test_timing_that_the_program_asked_for_is_not_clscopes(clscope):

@@ -124,6 +124,7 @@ typedef uint64_t ClscopeFrameFlags;
 #define ClscopeKey_CORE_YARDSTICK_NS 75
 #define ClscopeKey_MEMORY_YARDSTICK_NS 76
 #define ClscopeKey_UNMET_REQUIREMENTS 77
+#define ClscopeKey_UNMEASURED_TIMING 78
 
 #define ClscopeTag_INT 0
 

@@ -172,4 +172,6 @@ keys! {
     MEMORY_YARDSTICK_NS = 76 "memory_yardstick_ns";
     /// Total: what `clscope sanitize` was asked to check and could not.
     UNMET_REQUIREMENTS = 77 "unmet_requirements";
+    /// Total: the models of device whose enqueue calls may hide a cost of timing that they do not state.
+    UNMEASURED_TIMING = 78 "unmeasured_timing";
 }

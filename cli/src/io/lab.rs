@@ -29,6 +29,15 @@ impl Lab {
 
     /// The experiment's result. The error says how the driver failed, hung or crashed.
     pub fn run<T: DeserializeOwned>(&self, experiment: &impl Serialize) -> Result<T> {
+        self.run_until(experiment, || false)
+    }
+
+    /// The same, but gives up as soon as `must_stop` says so.
+    pub fn run_until<T: DeserializeOwned>(
+        &self,
+        experiment: &impl Serialize,
+        must_stop: impl FnMut() -> bool,
+    ) -> Result<T> {
         // Drivers print to both standard streams, so the answer comes in a file.
         let (answer, chatter) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
         let mut child = Command::new(std::env::current_exe()?)
@@ -39,10 +48,10 @@ impl Lab {
             .stdout(Stdio::null())
             .stderr(chatter.reopen()?)
             .spawn()?;
-        let Some(status) = wait(&mut child, self.timeout)? else {
+        let Some(status) = wait(&mut child, self.timeout, must_stop)? else {
             child.kill()?;
             // A process that is stuck inside a kernel driver never ends, not even when killed.
-            wait(&mut child, Duration::from_secs(1))?;
+            wait(&mut child, Duration::from_secs(1), || false)?;
             return Err(Error::new(format!("no answer in {} s", self.timeout.as_secs())));
         };
         if let Ok(answer) = serde_json::from_slice::<Result<T, String>>(&fs::read(answer.path())?) {
@@ -56,12 +65,20 @@ impl Lab {
     }
 }
 
-fn wait(child: &mut Child, timeout: Duration) -> Result<Option<ExitStatus>> {
+fn wait(
+    child: &mut Child,
+    timeout: Duration,
+    mut must_stop: impl FnMut() -> bool,
+) -> Result<Option<ExitStatus>> {
     let start = Instant::now();
     loop {
-        match child.try_wait()? {
-            None if start.elapsed() < timeout => sleep(Duration::from_millis(5)),
-            status => return Ok(status),
+        match child.try_wait() {
+            // A launcher collects all its children for as long as it has the program's orphans among them.
+            Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
+                return Ok(Some(ExitStatus::default()));
+            }
+            Ok(None) if start.elapsed() < timeout && !must_stop() => sleep(Duration::from_millis(5)),
+            status => return Ok(status?),
         }
     }
 }

@@ -169,23 +169,24 @@ impl Follower {
         let (end_ns, has_descendants) = (self.program.end_ns(), self.program.has_descendants());
         let gone_ns = || self.program.end_ns().unwrap_or_else(now_ns);
         let running = self.marker.mark_gone(gone_ns);
-        self.gaps.survivors = !running.is_empty() || has_descendants;
+        let may_use_device = !running.is_empty();
+        self.gaps.survivors = may_use_device || has_descendants;
         self.contention.add(running.into_iter());
         let must_hurry = self.must_hurry.load(Relaxed);
         if (must_hurry || end_ns.is_some()) && self.pace.take().is_some() {
             restore_priority(self.niceness);
         }
         let Some(end_ns) = end_ns else { return Ok(()) };
-        self.over =
-            !self.gaps.survivors || self.checked_ns > end_ns + GRACE_NS || self.program.take_interrupt();
+        let is_interrupted = self.gaps.survivors && self.program.take_interrupt();
+        self.over = !self.gaps.survivors || self.checked_ns > end_ns + GRACE_NS || is_interrupted;
         if !self.over {
             return Ok(());
         }
         // Its last samples belong in front of the recording's end.
         drop(self.sampler.take());
         let (status, _) = self.program.clone().wait();
-        // A program that was killed may have left its device stuck.
-        self.may_measure &= !self.gaps.survivors && status.signal().is_none();
+        // The experiment and a process that still has the device would disturb each other.
+        self.may_measure &= !may_use_device && !is_interrupted;
         let ending = Ending { pid: self.program.pid(), end_ns, signal: status.signal() };
         self.reader.stop_growing(self.marker.finish(&ending, &self.contention.totals()))
     }
@@ -200,7 +201,7 @@ impl Follower {
         if !self.over {
             return !self.is_live && !self.must_hurry.load(Relaxed);
         }
-        match timing_costs::measure(model) {
+        match timing_costs::measure(model, &self.program) {
             Some(times) => self.reader.add_timing_cost(model.clone(), times),
             None => self.may_measure = false,
         }

@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -12,11 +13,14 @@ use clscope_core::recording::format::PATH_VARIABLE;
 use clscope_core::recording::{DeviceModel, EnqueueTimes};
 use serde::{Deserialize, Serialize};
 
+use super::program::Program;
 use super::unpack::unpack;
 use crate::io::lab::Lab;
 use crate::io::system::{clock_ns, host_name};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// The same after a program that was killed. That may have left its device stuck, and someone is waiting for the end.
+const TIMEOUT_AFTER_KILL: Duration = Duration::from_secs(2);
 /// How long a measurement holds. That bounds the harm of one that a busy machine has spoilt.
 const LIFETIME: Duration = Duration::from_secs(24 * 3600);
 /// A smaller difference between timed and plain calls may be noise.
@@ -52,18 +56,31 @@ fn remembered() -> Vec<Measurement> {
     measurements
 }
 
-/// Runs the experiment on a device of this model. The times are zero if timing costs nothing there.
-pub fn measure(model: &DeviceModel) -> Option<EnqueueTimes> {
-    let times = experiment(model);
-    // Without a cache, the next run measures again.
-    let _ = remember(Measurement { model: model.clone(), times, unix_ns: unix_ns() });
+/// Runs the experiment on a device of this model, once `program` has ended and until the user interrupts.
+/// The times are zero if timing costs nothing there.
+pub fn measure(model: &DeviceModel, program: &Program) -> Option<EnqueueTimes> {
+    let was_killed = program.clone().wait().0.signal().is_some();
+    let mut is_interrupted = false;
+    let times = experiment(model, if was_killed { TIMEOUT_AFTER_KILL } else { TIMEOUT }, || {
+        is_interrupted = program.take_interrupt();
+        is_interrupted
+    });
+    // Only an experiment that had its full time shows that the next would fail too.
+    if times.is_some() || !(was_killed || is_interrupted) {
+        // Without a cache, the next run measures again.
+        let _ = remember(Measurement { model: model.clone(), times, unix_ns: unix_ns() });
+    }
     times
 }
 
-fn experiment(model: &DeviceModel) -> Option<EnqueueTimes> {
+fn experiment(
+    model: &DeviceModel,
+    timeout: Duration,
+    must_stop: impl FnMut() -> bool,
+) -> Option<EnqueueTimes> {
     // An outer clscope must not trace the child.
-    let lab = Lab { timeout: TIMEOUT, variables: Vec::new() }.with(PATH_VARIABLE, "");
-    let times: EnqueueTimes = lab.run(&serde_json::json!({ "TimingCost": model })).ok()?;
+    let lab = Lab { timeout, variables: Vec::new() }.with(PATH_VARIABLE, "");
+    let times: EnqueueTimes = lab.run_until(&serde_json::json!({ "TimingCost": model }), must_stop).ok()?;
     let is_costly = times.timed_ns.saturating_sub(times.plain_ns) >= LEAST_COST_NS;
     Some(if is_costly { times } else { EnqueueTimes::default() })
 }

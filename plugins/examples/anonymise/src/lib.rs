@@ -34,7 +34,7 @@ const NUMBERS: [Name; 21] = [
 ];
 
 /// The names by which reports know pauses, kills and totals.
-const OWN_NAMES: [Name; 18] = [
+const OWN_NAMES: [Name; 19] = [
     key::NOT_CAPTURED,
     key::KILLED,
     key::LOST,
@@ -43,6 +43,7 @@ const OWN_NAMES: [Name; 18] = [
     key::TIMES_LOST,
     key::UNTRACED_FUNCTIONS,
     key::STILL_RUNNING,
+    key::UNMEASURED_TIMING,
     key::CALL_FILTERS,
     key::COMMAND_FILTERS,
     key::TIME_FILTERS,

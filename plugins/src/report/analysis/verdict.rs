@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use clscope_core::{Role, key};
+
 use super::critical_path::Share;
 use super::findings::Findings;
 use super::pointers::{self, at_stack, lines_of, with_lines};
@@ -30,6 +32,8 @@ pub struct Limit {
     /// The line of the program for each name, if that is known.
     lines: Vec<Option<String>>,
     runner_up: Option<(Bound, f64)>,
+    /// The bounds of which a notable part may be the cost of timing.
+    in_doubt: Vec<Bound>,
 }
 
 pub struct Verdict {
@@ -61,6 +65,7 @@ impl Verdict {
         let hang = findings.timeline.hang.filter(|_| findings.timeline.has_its_end());
         lines.extend(hang.map(|hang| ending(&hang, findings)));
         lines.extend(sampling(findings).or_else(|| own_cost(findings)));
+        lines.extend(unmeasured_cost(findings));
         // Speed is beside the point until the program runs to its end.
         if whole.as_ref().is_some_and(|limit| limit.bound == Bound::Hang) {
             return Self { whole, steady, lines };
@@ -99,7 +104,7 @@ impl Limit {
 
         let mut by_name: BTreeMap<String, (Part, u64)> = BTreeMap::new();
         for (&part, it) in findings.path.parts.iter().filter(|(part, _)| part.bound() == bound) {
-            if let Some(name) = name_of(part, findings) {
+            if let Some(name) = name_of(part, findings).filter(|_| !may_be_timing(part, findings)) {
                 grow(&mut by_name.entry(name).or_insert((part, 0)).1, ns_of(it));
             }
         }
@@ -109,7 +114,13 @@ impl Limit {
         let wanted = if bound == Bound::HostCode { 1 } else { NAMES };
         names.truncate(wanted);
         names.retain(|&(_, (_, ns))| share(ns, total_ns) >= NOTABLE);
+        let is_in_doubt = |&bound: &Bound| {
+            let parts = findings.path.parts.iter();
+            let doubtful = parts.filter(|(part, _)| part.bound() == bound && may_be_timing(**part, findings));
+            share(sum(doubtful.map(|(_, it)| ns_of(it))), total_ns) >= NOTABLE
+        };
         Some(Self {
+            in_doubt: findings.path.breakdown.keys().copied().filter(is_in_doubt).collect(),
             bound,
             share: bound_share,
             lines: names.iter().map(|&(_, (part, _))| lines_of(part, findings)).collect(),
@@ -121,9 +132,13 @@ impl Limit {
     /// Such as `bound by kernels (91%): blur 60%, sobel 25%`.
     fn phrase(&self) -> String {
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+        let words = |bound: Bound| {
+            let doubt = if self.in_doubt.contains(&bound) { " or clscope's timing of them" } else { "" };
+            format!("{}{doubt}", bound.words().1)
+        };
         let mut phrase = match self.bound {
             Bound::NotCaptured => format!("of which {} was not captured", percent(self.share)),
-            bound => format!("bound by {} ({})", bound.words().1, percent(self.share)),
+            bound => format!("bound by {} ({})", words(bound), percent(self.share)),
         };
         let names = self.names.iter().zip(self.lines.clone());
         let names = Vec::from_iter(
@@ -133,7 +148,7 @@ impl Limit {
             phrase += &format!(": {}", names.join(", "));
         }
         if let Some((bound, share)) = self.runner_up {
-            phrase += &format!("; then {} ({})", bound.words().1, percent(share));
+            phrase += &format!("; then {} ({})", words(bound), percent(share));
         }
         phrase
     }
@@ -173,6 +188,28 @@ fn own_cost(findings: &Findings<'_>) -> Option<String> {
             "Timing every command cost {}, {} of the steady state. Record with --sample to avoid most of that.",
             time(own.all.work.ns),
             percent(steady_share)
+        )
+    })
+}
+
+/// Whether the part is an enqueue call, in a run whose calls do not say what timing cost them.
+fn may_be_timing(part: Part, findings: &Findings<'_>) -> bool {
+    matches!(part, Part::Call(_, meaning) if matches!(meaning.role, Role::LAUNCH | Role::ENQUEUE | Role::MARK))
+        && findings.tally.total(key::UNMEASURED_TIMING) > 0
+}
+
+/// Owns up to what tracing may have cost, if that is not known.
+fn unmeasured_cost(findings: &Findings<'_>) -> Option<String> {
+    let doubtful = findings.path.parts.iter().filter(|(part, _)| may_be_timing(**part, findings));
+    let [all_ns, steady_ns] = doubtful.fold([0, 0], |[all_ns, steady_ns], (_, it)| {
+        [sum([all_ns, it.all.work.ns]), sum([steady_ns, it.ns_in(Phase::Steady)])]
+    });
+    let steady_share = share(steady_ns, findings.path.ns_in(Phase::Steady));
+    (steady_share.max(share(all_ns, findings.wall_ns)) >= NOTABLE).then(|| {
+        format!(
+            "Enqueue calls took {}, of which an unknown part is what the driver charges for timing. \
+             Record with --sample to tell the two apart.",
+            time(all_ns)
         )
     })
 }

@@ -175,13 +175,16 @@ impl Run {
                 out.times_lost
             ));
         }
-        out.notes.extend(out.timing_costs.notes());
+        let unmeasured = out.timing_costs.notes();
+        let unmeasured_count = unmeasured.len() as u64;
+        out.notes.extend(unmeasured);
         ready.tally(key::LOST, out.lost);
         ready.tally(key::UNFINISHED, out.unfinished);
         for (name, count) in [
             (key::OVERWRITTEN, out.overwritten),
             (key::STILL_RUNNING, self.still_running),
             (key::TIMES_LOST, out.times_lost),
+            (key::UNMEASURED_TIMING, unmeasured_count),
             (key::UNTRACED_FUNCTIONS, out.untraced_functions),
         ] {
             if count > 0 {
