@@ -70,7 +70,7 @@ def test_nor_do_those_of_a_function_without_a_wrapper_of_its_own(clscope, is_ran
     command, env = [program("callbacks"), "repeated_last", 20_000, is_random], runtimes.mock()
     traced, untraced = clscope.record(command, env=env), clscope.untraced(command, env=env)
     (runs, growth), (untraced_runs, untraced_growth) = (run.stdout.split()[-2:] for run in [traced, untraced])
-    assert int(runs) == int(untraced_runs) >= 20_000
+    assert int(runs) == int(untraced_runs) == 40_000
     assert float(growth) - float(untraced_growth) < 8
     assert traced.stderr.count("too many different callbacks") == is_random
 

@@ -252,7 +252,11 @@ static uintptr_t expected_data;
 static void check_data(uintptr_t data) { runs += data == expected_data; }
 static void built_last(__attribute__((unused)) cl_program built, void *data) { check_data((uintptr_t)data); }
 
-/* After twenty other functions, FIRST builds each have their own user_data, which with SECOND fills all its bits.
+static void erred_last(const char *message, const void *info, size_t size, void *data) {
+    if (message && !info && !size) check_data((uintptr_t)data);
+}
+
+/* After twenty other functions, FIRST builds and contexts each have their own user_data. With SECOND it fills 64 bits.
  * Ends by printing how many callbacks got the right one, and the bytes by which the heap grew for each round. */
 static void repeated_last(void) {
     many_lasting_functions();
@@ -261,6 +265,9 @@ static void repeated_last(void) {
     for (long i = 0; i < first; i++) {
         expected_data = second ? i * 0x9e3779b97f4a7c15 : (uintptr_t)-i;
         OK(clBuildProgram(program, 0, NULL, "", built_last, (void *)expected_data));
+        cl_context noisy = MAKE(clCreateContext, NULL, 1, &device, erred_last, (void *)expected_data);
+        clCreateBuffer(noisy, CL_MEM_READ_WRITE, 0, NULL, NULL);
+        OK(clReleaseContext(noisy));
     }
     printf("%ld %f\n", runs, ((double)mallinfo2().uordblks - before) / first);
 }

@@ -9,14 +9,14 @@ use std::sync::OnceLock;
 use clscope_core::recording::format::{field::Body, record};
 use clscope_core::{Needs, key};
 
-use super::callbacks::{Callback, SLOTS, own_wrapper};
+use super::callbacks::{Callback, SLOTS, own_wrapper, pack_or_note};
 use crate::api::Array;
 use crate::api::arguments::text;
 use crate::api::builds::{Target, compiler_ran, targets};
 use crate::api::types::*;
 use crate::capture::needs::PROGRAMS;
 use crate::capture::{Call, Forward, Session, Thread};
-use crate::state::callbacks::{pack, unpack};
+use crate::state::callbacks::unpack;
 use crate::state::catalog::{Program, hash};
 use crate::sys::clock;
 
@@ -76,9 +76,7 @@ fn forward_build<R: Copy>(
     made: impl FnOnce(R) -> Handle,
 ) -> (R, Outcome) {
     let Some(function) = function else { return (forward(call, (None, data)), Outcome::Ask) };
-    let Some(wrapped) = wrap((function, data)) else {
-        let note = "there are too many different callbacks, and calls inside the further ones may be missing";
-        call.thread.untraced(|| call.thread.writer.note(note));
+    let Some(wrapped) = wrap(call, (function, data)) else {
         return (forward(call, (Some(function), data)), Outcome::FromCallback(None));
     };
     let callbacks = &call.thread.session.state.callbacks;
@@ -88,7 +86,7 @@ fn forward_build<R: Copy>(
 }
 
 /// What the driver gets in the place of a build's callback. It may call that more than once.
-fn wrap((function, data): Callback<ObjectFunction>) -> Option<Callback<OnObject>> {
+fn wrap(call: &Call, (function, data): Callback<ObjectFunction>) -> Option<Callback<OnObject>> {
     static FUNCTIONS: [OnceLock<ObjectFunction>; SLOTS] = [const { OnceLock::new() }; SLOTS];
 
     unsafe extern "C" fn wrapper<const SLOT: usize>(program: Handle, data: *mut c_void) {
@@ -106,7 +104,7 @@ fn wrap((function, data): Callback<ObjectFunction>) -> Option<Callback<OnObject>
     }
     Some(match own_wrapper!(function, FUNCTIONS, wrapper) {
         Some(wrapper) => (Some(wrapper), data),
-        None => (Some(shared_wrapper), pack([function as usize, data as usize])? as *mut c_void),
+        None => (Some(shared_wrapper), pack_or_note(call, [function as usize, data as usize])?),
     })
 }
 

@@ -11,7 +11,7 @@ use clscope_core::recording::format::{field, record};
 use crate::api::types::*;
 use crate::capture::routes::{self, Phase};
 use crate::capture::{Call, Forward, Thread};
-use crate::state::callbacks::Identity;
+use crate::state::callbacks::{Identity, pack, unpack};
 
 /// A function, which may be missing, and the `user_data` that it is to be given.
 pub type Callback<F> = (F, *mut c_void);
@@ -148,24 +148,15 @@ pub fn with_free_function(
     wrap_once(call, callback, wrapper, forward)
 }
 
-/// Gives the driver `wrapper` in the place of a callback that it may call any number of times, and whose function has
-/// no slot. Its `user_data` is the callback's [`Identity`].
-pub fn wrap_for_good<F>(call: &Call, callback: Identity, wrapper: F) -> Callback<Option<F>> {
-    let kept = call.thread.session.state.callbacks.keep(callback);
-    (Some(wrapper), std::ptr::from_ref(kept).cast_mut().cast())
-}
-
-/// The program's callback, in a wrapper that came from [`wrap_for_good`].
-///
-/// # Safety
-/// `kept` is the wrapper's `user_data`, and `F` the type of an unwrapped function of its kind.
-pub unsafe fn unwrap_kept<F: Copy>(kept: *mut c_void) -> Callback<F> {
-    const { assert!(size_of::<F>() == size_of::<*const ()>()) };
-    // SAFETY: see above. The first word is the function's address.
-    unsafe {
-        let [function, data] = *kept.cast::<Identity>();
-        (std::mem::transmute_copy(&(function as *const ())), data as *mut c_void)
+/// The `user_data` for the shared wrapper of a callback that the driver may call any number of times. Without one, the
+/// callback cannot be wrapped.
+pub fn pack_or_note(call: &Call, callback: Identity) -> Option<*mut c_void> {
+    let packed = pack(callback);
+    if packed.is_none() {
+        let note = "there are too many different callbacks, and calls inside the further ones may be missing";
+        call.thread.untraced(|| call.thread.writer.note(note));
     }
+    packed.map(|word| word as *mut c_void)
 }
 
 /// Creates a context, whose callback hears of every error in it.
@@ -191,19 +182,20 @@ pub fn create_context(
         message: *const c_char,
         info: *const c_void,
         size: usize,
-        kept: *mut c_void,
+        packed: *mut c_void,
     ) {
         // SAFETY: this is the wrapper of such a function, and makes the call that the program asked for.
         unsafe {
-            let (function, data) = unwrap_kept::<ErrorFunction>(kept);
-            Thread::run_callback(|| function(message, info, size, data));
+            let [function, data] = unpack(packed as usize);
+            let function = std::mem::transmute::<usize, ErrorFunction>(function);
+            Thread::run_callback(|| function(message, info, size, data as *mut c_void));
         }
     }
-    let wrapped = function.map(|function| match own_wrapper!(function, FUNCTIONS, wrapper) {
-        Some(wrapper) => (Some(wrapper), data),
-        None => wrap_for_good::<ErrorFunction>(call, [function as usize, data as usize], shared_wrapper),
+    let wrapped = function.and_then(|function| match own_wrapper!(function, FUNCTIONS, wrapper) {
+        Some(wrapper) => Some((Some(wrapper), data)),
+        None => Some((Some(shared_wrapper), pack_or_note(call, [function as usize, data as usize])?)),
     });
-    let context = forward(call, wrapped.unwrap_or((None, data)));
+    let context = forward(call, wrapped.unwrap_or((function, data)));
     call.record_if_capturing();
     context
 }

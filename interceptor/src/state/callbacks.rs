@@ -43,8 +43,6 @@ pub struct Callbacks {
     /// Whether the program has ever set a callback on an event.
     pub any_on_events: AtomicBool,
     builds: Mutex<Builds>,
-    /// Listing them also stops leak checkers from failing the program.
-    kept: Mutex<BTreeSet<&'static Identity>>,
 }
 
 /// The builds that have a callback.
@@ -85,14 +83,6 @@ impl Builds {
 }
 
 impl Callbacks {
-    /// Keeps a callback for good, since the driver may call it at any time. One that comes again gets the same place.
-    pub fn keep(&self, callback: Identity) -> &'static Identity {
-        let kept = &mut *lock(&self.kept);
-        let place = kept.get(&callback).copied().unwrap_or_else(|| Box::leak(Box::new(callback)));
-        kept.insert(place);
-        place
-    }
-
     /// Notes a build that the calling thread is about to ask for. A link has no program yet.
     pub fn open_build(&self, callback: Identity, program: Handle, driver: Driver) {
         let (program, thread) = (program.addr(), thread::system_id());
