@@ -63,7 +63,7 @@ impl Sanitize {
         entries.extend(self.plugin.iter().map(|plugin| pipeline::entry(plugin)));
         let only = Vec::from_iter(faults.iter().map(|fault| fault.label()));
         let findings = Entry::named("findings").with("output", self.output);
-        entries.push(findings.with("only", only).with("suppress", rules));
+        let findings = findings.with("only", only).with("suppress", rules);
 
         let settings = Settings {
             kernels: self.kernel,
@@ -73,7 +73,8 @@ impl Sanitize {
             capture: capture_folder(self.capture)?,
             faults,
         };
-        entries.push(requirements(&settings, &self.only));
+        let findings = findings.with("require", requirements(&settings, &self.only));
+        entries.push(findings.with("require_kernels", settings.kernels.clone()));
         let launch = Launch::quiet(Pipeline { entries }, self.program);
         let plan = json!({"tool": "sanitize", "settings": serde_json::to_value(settings)?});
         let ending = launch.run_with(&registry, Some(&plan))?;
@@ -81,12 +82,15 @@ impl Sanitize {
     }
 }
 
-/// The plugin that keeps a run from passing if the flags asked for something that was never checked.
-fn requirements(settings: &Settings, only: &[Fault]) -> Entry {
-    Entry::named("require-checked")
-        .with("kernels", settings.kernels.clone())
-        .with("launch", !settings.kernels.is_empty() || settings.launches != (1..=u64::MAX))
-        .with("comparison", settings.against.is_some() || only.contains(&Fault::Mismatch))
+/// What the flags ask to have checked. A run that checks none of one of these must not pass.
+fn requirements(settings: &Settings, only: &[Fault]) -> Vec<&'static str> {
+    let picks_launches = !settings.kernels.is_empty() || settings.launches != (1..=u64::MAX);
+    let compares = settings.against.is_some() || only.contains(&Fault::Mismatch);
+    ["command"]
+        .into_iter()
+        .chain(picks_launches.then_some("launch"))
+        .chain(compares.then_some("comparison"))
+        .collect()
 }
 
 /// The folder that was given, or else the first free one with the default name. It is made only if it is needed.

@@ -2,10 +2,24 @@
 
 use clscope_core::TrackId;
 use clscope_evidence::{Command, Evidence, Fault};
+use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// What a run must have checked at least one of.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Requirement {
+    Command,
+    Launch,
+    Comparison,
+}
 
 #[derive(Default)]
 pub struct Coverage {
+    /// The kernels that were launched, whether or not they were checked.
+    kernels: HashSet<String>,
     pub launches: u64,
     pub other_commands: u64,
     /// The launches that ran on the reference device too.
@@ -28,6 +42,7 @@ impl Coverage {
     pub fn add(&mut self, evidence: Evidence, process: TrackId) {
         match evidence {
             Evidence::Began(command) => {
+                self.kernels.insert(command.name.clone());
                 self.running.insert((process, command.name.clone(), command.launch), command);
             }
             Evidence::Ended { name, launch } => {
@@ -42,6 +57,27 @@ impl Coverage {
                 skipped.names.insert(name);
             }
             _ => {}
+        }
+    }
+
+    /// Why the run falls short of what is `required`, and of launching these `kernels`. A reason that follows from
+    /// another is left out.
+    pub fn shortfalls(&self, required: &[Requirement], kernels: &[String]) -> Vec<String> {
+        let lacks = |requirement, count: u64| count == 0 && required.contains(&requirement);
+        let checked = self.launches + self.other_commands;
+        let absent = Vec::from_iter(kernels.iter().filter(|name| !self.kernels.contains(*name)));
+        if lacks(Requirement::Command, checked) && self.kernels.is_empty() && self.skipped.is_empty() {
+            vec!["there was no command to check".into()]
+        } else if !absent.is_empty() {
+            absent.iter().map(|name| format!("no kernel called `{name}` was launched")).collect()
+        } else if lacks(Requirement::Launch, self.launches) {
+            vec!["no launch was both chosen and checked".into()]
+        } else if lacks(Requirement::Command, checked) {
+            vec!["no command could be checked".into()]
+        } else if lacks(Requirement::Comparison, self.compared) {
+            vec!["no launch was compared with a reference device".into()]
+        } else {
+            Vec::new()
         }
     }
 }

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::evidence_of;
-use super::coverage::Coverage;
+use super::coverage::{Coverage, Requirement};
 use super::finding::{Finding, Identity};
 use super::render::{self, Listed, Outcome};
 use super::suppressions::Suppression;
@@ -33,6 +33,12 @@ struct Options {
     /// Findings to leave out, each as a kind and a name, such as `nan blur`.
     #[serde(deserialize_with = "list")]
     suppress: Vec<String>,
+    /// The run fails unless it has checked one of each of these.
+    #[serde(deserialize_with = "list")]
+    require: Vec<Requirement>,
+    /// The run fails unless it has launched each of these kernels.
+    #[serde(deserialize_with = "list")]
+    require_kernels: Vec<String>,
 }
 
 const MAX_DOWNLOADS: usize = 256;
@@ -54,6 +60,8 @@ struct Findings {
     downloads: VecDeque<(TrackId, Finding)>,
     suppressed: u64,
     coverage: Coverage,
+    required: Vec<Requirement>,
+    required_kernels: Vec<String>,
 }
 
 register!(Findings);
@@ -80,6 +88,8 @@ impl Definition for Findings {
             downloads: VecDeque::new(),
             suppressed: 0,
             coverage: Coverage::default(),
+            required: options.require,
+            required_kernels: options.require_kernels,
         })
     }
 }
@@ -218,9 +228,14 @@ impl Plugin for Findings {
 
     fn finish(&mut self, batch: &mut Batch, _: &mut Context) -> Result {
         self.add_downloads(0);
-        let outcome =
-            Outcome { findings: self.distinct(), suppressed: self.suppressed, coverage: &self.coverage };
+        let outcome = Outcome {
+            findings: self.distinct(),
+            suppressed: self.suppressed,
+            coverage: &self.coverage,
+            shortfalls: self.coverage.shortfalls(&self.required, &self.required_kernels),
+        };
         batch.tally(key::FINDING, outcome.findings.len() as u64);
+        batch.tally(key::UNMET_REQUIREMENTS, outcome.shortfalls.len() as u64);
         let (text, json) = (render::text(&outcome), render::json(&outcome));
         if let Some(file) = &mut self.json {
             file.write_all(format!("{json:#}\n").as_bytes())?;

@@ -12,7 +12,6 @@ mod nans;
 mod overflows;
 mod races;
 mod render;
-mod required;
 mod suppressions;
 mod uninitialised;
 

@@ -26,6 +26,8 @@ pub struct Outcome<'a> {
     pub findings: Vec<&'a Listed>,
     pub suppressed: u64,
     pub coverage: &'a Coverage,
+    /// Why the run does not answer what was asked.
+    pub shortfalls: Vec<String>,
 }
 
 /// Such as `    at app.c:12 in main`, for the site and the program's own frame that called it.
@@ -59,7 +61,7 @@ fn finding_lines(Listed { finding, count, stacks, memory_stack }: &Listed) -> Ve
     lines
 }
 
-pub fn text(Outcome { findings, suppressed, coverage }: &Outcome<'_>) -> String {
+pub fn text(Outcome { findings, suppressed, coverage, shortfalls }: &Outcome<'_>) -> String {
     let mut lines: Vec<_> = findings.iter().flat_map(|listed| finding_lines(listed)).collect();
     let mut found =
         if findings.is_empty() { "No findings".into() } else { counted(findings.len() as u64, "finding") };
@@ -88,6 +90,7 @@ pub fn text(Outcome { findings, suppressed, coverage }: &Outcome<'_>) -> String 
         lines.push("If it crashed, look there for a wild index or one that was never set.".into());
     }
     lines.extend(coverage.notes.iter().map(|note| format!("Note: {note}")));
+    lines.extend(shortfalls.iter().map(|reason| format!("The check is incomplete: {reason}.")));
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
@@ -131,7 +134,7 @@ fn finding_object(Listed { finding, count, stacks, memory_stack }: &Listed) -> V
     object
 }
 
-pub fn json(Outcome { findings, suppressed, coverage }: &Outcome<'_>) -> Value {
+pub fn json(Outcome { findings, suppressed, coverage, .. }: &Outcome<'_>) -> Value {
     let unchecked = coverage.skipped.iter().map(|((fault, reason), skipped)| {
         let names = Vec::from_iter(&skipped.names);
         json!({"kind": fault.map(Fault::label), "reason": reason, "count": skipped.count, "names": names})
