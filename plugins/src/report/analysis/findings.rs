@@ -14,7 +14,7 @@ use super::timeline::{Clues, Timeline, Unfinished};
 use super::totals::Totals;
 use crate::tally::Tally;
 use crate::units::{counted, time};
-use crate::work::{between, sum};
+use crate::work::between;
 
 /// What is said of commands that have a sound duration, but other timestamps that do not fit the host's clock.
 pub const MOVED: &str = "had an estimated start; the durations are the driver's own";
@@ -148,7 +148,7 @@ impl Findings<'_> {
             (self.totals.commands.is_empty(), "the trace has no finished device command"),
         ];
         notes.extend(remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.to_string()));
-        let misplaced_ns = sum(self.timeline.devices.values().map(|it| it.misplaced_ns));
+        let misplaced_ns = self.timeline.misplaced_ns;
         if misplaced_ns > 0 {
             notes.push(format!(
                 "the start of a very long command came too late, so its device's figures may lack up to {} of it; \

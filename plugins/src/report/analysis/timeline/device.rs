@@ -82,8 +82,6 @@ pub struct Device {
     doubtful_gaps: Gaps,
     /// When its latest command began.
     pub latest_start_ns: i64,
-    /// How much time of long commands it may lack, since their starts became known too late.
-    pub misplaced_ns: u64,
 }
 
 impl Device {
@@ -98,7 +96,6 @@ impl Device {
             gaps,
             doubtful_gaps: gaps,
             latest_start_ns: i64::MIN,
-            misplaced_ns: 0,
         }
     }
 

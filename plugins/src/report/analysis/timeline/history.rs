@@ -22,13 +22,17 @@ struct Snapshot {
 
 pub struct History {
     pub now: Device,
+    /// Whether a command came after others that had gone ahead of it.
+    pub has_late_commands: bool,
+    /// How much time of long commands the accounts may lack, since their starts became known too late.
+    pub misplaced_ns: u64,
     /// In order of time. There are none until the first checkpoint.
     snapshots: Vec<Snapshot>,
 }
 
 impl History {
     pub fn new(first_ns: i64) -> Self {
-        Self { now: Device::new(first_ns), snapshots: Vec::new() }
+        Self { now: Device::new(first_ns), has_late_commands: false, misplaced_ns: 0, snapshots: Vec::new() }
     }
 
     /// Lets `book` put a command into the accounts as they were at its start. `checkpoint_ns` is the latest checkpoint.
@@ -46,12 +50,10 @@ impl History {
             }
             return book(&mut self.now);
         }
+        self.has_late_commands |= checkpoint_ns.is_some();
         let went_back = (end_ns >= self.now.latest_start_ns).then(|| self.go_back_to(start_ns)).flatten();
         let known_from_ns = went_back.as_ref().map_or(&self.now, |(then, _)| then).latest_start_ns;
-        grow(
-            &mut self.now.misplaced_ns,
-            between(window.clip(start_ns), window.clip(known_from_ns.min(end_ns))),
-        );
+        grow(&mut self.misplaced_ns, between(window.clip(start_ns), window.clip(known_from_ns.min(end_ns))));
         // Only a false progress mark brings a command that ended too early for this, or began before all snapshots.
         let Some((mut filled, first_later)) = went_back else { return book(&mut self.now) };
         book(&mut filled);

@@ -14,7 +14,7 @@ use crate::report::analysis::timeline::path::Path;
 use crate::report::analysis::timeline::periods::{Periods, Phase};
 use crate::report::analysis::timeline::unfinished::{Hang, Unfinished};
 use crate::report::span::Spent;
-use crate::work::between;
+use crate::work::{between, sum};
 
 /// Threads that end within the run's length divided by this of each other end about together.
 const ABOUT_TOGETHER: u64 = 10;
@@ -35,6 +35,8 @@ pub struct Timeline {
     pub process: TrackId,
     /// Whether the paths of some commands were found without a long one that ran beside them.
     pub has_late_commands: bool,
+    /// How much time of long commands the devices' figures may lack.
+    pub misplaced_ns: u64,
     /// The critical path, the later piece first. The earlier is empty unless a slice that began the run came late.
     paths: [Path; 2],
     periods: Periods,
@@ -55,9 +57,11 @@ impl Sweep {
         let was_cut_off = unfinished.was_cut_off();
         let awaited_hang = hang.filter(|hang| self.was_waited_for(hang, was_cut_off, blind_spots));
         let (path, process) = self.critical_path(awaited_hang, was_cut_off);
+        let has_late_commands = self.devices.values().any(|it| it.accounts.has_late_commands);
         if awaited_hang.is_some() {
             self.run_to_the_end(unfinished);
         }
+        let misplaced_ns = sum(self.devices.values().map(|it| it.accounts.misplaced_ns));
         let mut devices =
             HashMap::from_iter(self.devices.drain().map(|(track, it)| (track, it.accounts.now)));
         devices.values_mut().for_each(|device| device.resolve(blind_spots));
@@ -73,7 +77,8 @@ impl Sweep {
             hang,
             earlier_hang,
             process,
-            has_late_commands: self.has_late_commands,
+            has_late_commands,
+            misplaced_ns,
             paths: [path, lead],
             periods: self.periods,
             blind_spots,

@@ -55,8 +55,6 @@ impl Sweep {
         let process = self.processes.entry(host).or_default();
         let index = process.index_of(command.device, window.clip(command.start_ns));
         let device = self.devices.entry(command.device).or_insert_with(|| DeviceState::new(command.start_ns));
-        self.has_late_commands |=
-            self.checkpoint_ns.is_some() && command.start_ns < device.accounts.now.latest_start_ns;
         let mut gap = Causes::default();
         let times = [command.start_ns, command.end_ns];
         device.accounts.add(command.category, times, self.checkpoint_ns, window, |accounts| {

@@ -48,8 +48,6 @@ pub struct Sweep {
     pub(super) last_ns: i64,
     /// The start of a long slice that began before `first_ns` but came late, and what the time between counts as.
     pub(super) lead: Option<(i64, Stretch)>,
-    /// Whether a command came after others on its device, whose paths were found without it.
-    pub(super) has_late_commands: bool,
     pub(super) checkpoint_ns: Option<i64>,
     until_tidy: usize,
     tidy_rounds: u32,
