@@ -196,31 +196,35 @@ impl Ranges {
         names
     }
 
+    /// Whether steps of one stretch began both before and after this time.
+    fn is_within_a_stretch(&self, ns: i64) -> bool {
+        let earlier = &self.stretches[..self.stretches.partition_point(|it| it.first_ns < ns)];
+        earlier.last().is_some_and(|it| ns <= it.last_ns)
+    }
+
     pub fn finish(mut self, cx: &Context) -> Vec<Range> {
         let late = Late::new(std::mem::take(&mut self.late));
-        let mut ranges: HashMap<Vec<Name>, Range> = HashMap::default();
-        for (index, (step, _)) in late.0.iter().enumerate() {
+        let late_ranges = late.0.iter().enumerate().map(|(index, (step, _))| {
             let mut names = Vec::from_iter(late.outwards(Some(index)).map(|index| late.0[index].0.name));
             names.reverse();
-            if names.len() > DEEPEST {
-                ranges.entry(names[..DEEPEST].into()).or_default().hides_others = true;
-                continue;
-            }
-            let range = ranges.entry(names).or_default();
-            range.own.add(&step.spent());
-            let earlier = &self.stretches[..self.stretches.partition_point(|it| it.first_ns < step.start_ns)];
-            range.lacks_first_commands |= earlier.last().is_some_and(|it| step.start_ns <= it.last_ns);
-        }
-        for (&(origin, item), spent) in &self.totals {
-            let mut names = self.names_around(origin, &late);
+            (names, Item::Range, step.spent(), self.is_within_a_stretch(step.start_ns))
+        });
+        let others = (self.totals.iter())
+            .map(|(&(origin, item), &spent)| (self.names_around(origin, &late), item, spent, false));
+        let mut ranges: HashMap<Vec<Name>, Range> = HashMap::default();
+        for (mut names, item, spent, lacks_first_commands) in late_ranges.chain(others) {
             let has_a_row = names.len() <= DEEPEST;
             names.truncate(DEEPEST);
             match item {
-                Item::Range if has_a_row => ranges.entry(names).or_default().own.add(spent),
+                Item::Range if has_a_row => {
+                    let range = ranges.entry(names).or_default();
+                    range.own.add(&spent);
+                    range.lacks_first_commands |= lacks_first_commands;
+                }
                 Item::Range | Item::TooDeep => ranges.entry(names).or_default().hides_others = true,
                 Item::Commands(category, row) => {
                     for depth in 1..=names.len() {
-                        ranges.entry(names[..depth].into()).or_default().add_commands(category, row, spent);
+                        ranges.entry(names[..depth].into()).or_default().add_commands(category, row, &spent);
                     }
                 }
             }
