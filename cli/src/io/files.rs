@@ -34,7 +34,17 @@ pub struct Files {
     /// Whether a default output that is replaced stays, as `clscope.old.json` does.
     pub keep_previous: bool,
     drafts: Vec<Draft>,
+    /// The names of the drafts that trace writers opened.
+    traces: Vec<String>,
+    is_for_a_writer: bool,
     used: bool,
+}
+
+/// A file that is in its place.
+pub struct Written {
+    pub name: String,
+    /// Whether a trace writer wrote it. Its ending cannot tell, since reports are JSON too.
+    pub is_trace: bool,
 }
 
 impl Files {
@@ -55,11 +65,13 @@ impl Files {
         Ok((writer, self.drafts.drain(others..).next()))
     }
 
-    /// Puts every finished file in its place, and returns their names.
-    pub fn commit(self) -> Result<Vec<String>> {
+    /// Puts every finished file in its place.
+    pub fn commit(self) -> Result<Vec<Written>> {
         let commit = |draft: Draft| {
             let name = draft.name().to_owned();
-            draft.commit(self.keep_previous).map_err(|error| cannot_write(&name, &error))
+            let is_trace = self.traces.contains(&name);
+            let name = draft.commit(self.keep_previous).map_err(|error| cannot_write(&name, &error))?;
+            Ok(Written { name, is_trace })
         };
         self.drafts.into_iter().map(commit).collect()
     }
@@ -79,6 +91,7 @@ impl Files {
         self.tidy(folder_of(draft.target()));
         let writer = draft.writer();
         self.drafts.push(draft);
+        self.traces.extend(self.is_for_a_writer.then(|| name.into()));
         writer
     }
 
@@ -110,6 +123,10 @@ fn open_live(name: &str) -> io::Result<File> {
 }
 
 impl Host for Files {
+    fn begin_plugin(&mut self, plugin: &Descriptor) {
+        self.is_for_a_writer = !plugin.extensions.is_empty();
+    }
+
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
         self.used = true;
         let is_live = matches!(sink, Sink::Live(_));

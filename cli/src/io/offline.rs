@@ -29,5 +29,5 @@ pub fn write(
     let notes = bus.run(&mut *input::open(inputs)?)?;
     let written = files.commit()?;
     notes.iter().for_each(say);
-    Ok(written)
+    Ok(written.into_iter().map(|file| file.name).collect())
 }

@@ -40,7 +40,7 @@ use self::recovery::Recovery;
 use self::summary::is_summary;
 use self::trim::Trim;
 use crate::io::draft::Draft;
-use crate::io::files::{DEFAULT_OUTPUT, Files};
+use crate::io::files::{DEFAULT_OUTPUT, Files, Written};
 use crate::io::kept::{self, Kept};
 use crate::io::rank::{self, Rank, Role, Selection};
 use crate::io::system::now_ns;
@@ -189,7 +189,7 @@ impl Launch {
             Ok((notes, gaps, written)) => {
                 drop(pointer);
                 trim.remove_partials();
-                self.sum_up(notes, gaps, written, rank, registry);
+                self.sum_up(notes, gaps, written, rank);
             }
             Err(error) => {
                 pointer.map(TempPath::keep);
@@ -229,14 +229,7 @@ impl Launch {
         Ok(Ending { status, is_complete, findings })
     }
 
-    fn sum_up(
-        &self,
-        notes: &[String],
-        gaps: &Gaps,
-        written: &[String],
-        rank: Option<Rank>,
-        registry: &Registry,
-    ) {
+    fn sum_up(&self, notes: &[String], gaps: &Gaps, written: &[Written], rank: Option<Rank>) {
         if !self.pipeline.entries.iter().any(is_summary) {
             gaps.lines().for_each(say);
         }
@@ -244,19 +237,9 @@ impl Launch {
             notes.iter().for_each(say);
         }
         if !self.quiet {
-            written.iter().for_each(|file| announce(file, self.is_trace(file, rank, registry)));
-            rank.iter().for_each(|rank| say(rank.others(written)));
+            written.iter().for_each(|file| announce(&file.name, file.is_trace));
+            rank.iter().for_each(|rank| say(rank.others(written.iter().map(|file| file.name.as_str()))));
         }
-    }
-
-    /// Whether `file` is the output of a trace writer. Its ending cannot tell, since reports are JSON too.
-    fn is_trace(&self, file: &str, rank: Option<Rank>, registry: &Registry) -> bool {
-        let mut writers = self.pipeline.entries.iter().filter(|entry| entry.is_writer(registry));
-        writers.any(|writer| match writer.options.get("output").and_then(|name| name.as_str()) {
-            Some(name) => file == rank.map_or_else(|| name.into(), |rank| rank.file(name)),
-            // Each writer's default is `clscope` with its own ending.
-            None => file.starts_with("clscope."),
-        })
     }
 
     /// Saves the recording for `--keep-recording`, behind its `preface`, and says whether that worked.

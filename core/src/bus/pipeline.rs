@@ -63,6 +63,7 @@ impl Entry {
         let descriptor = self.find(registry, host).map_err(|error| vec![error])?;
         let reword =
             |fault| schema::in_plain_words(fault, &descriptor.options(), &self.options).at(&descriptor.name);
+        host.begin_plugin(&descriptor);
         match descriptor.build(&self.options, host) {
             Ok(plugin) => Ok((descriptor.name, plugin)),
             Err(faults) => Err(faults.into_iter().map(reword).collect()),
@@ -95,8 +96,7 @@ impl Entry {
     }
 
     /// Whether its plugin is a trace writer.
-    #[doc(hidden)]
-    pub fn is_writer(&self, registry: &Registry) -> bool {
+    fn is_writer(&self, registry: &Registry) -> bool {
         !self.extensions(registry).is_empty()
     }
 

@@ -73,6 +73,10 @@ pub trait Folder {
 
 /// The surroundings of a plugin: the command line, the browser page or a test.
 pub trait Host {
+    /// Learns which plugin is built next, and so opens the sinks that follow.
+    #[doc(hidden)]
+    fn begin_plugin(&mut self, _: &Descriptor) {}
+
     /// Opens an unbuffered sink. Flush whatever you wrap it in from [`Plugin::finish`].
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>>;
 
