@@ -7,6 +7,7 @@ mod hints;
 mod json;
 mod limits;
 mod long_slices;
+mod look_ahead;
 mod merge;
 mod own;
 mod perfetto;
@@ -50,7 +51,7 @@ pub fn merge_with(
     Ok(Box::new(merge::Merge::new(inputs.into_iter().map(open).collect::<Result<_>>()?, Batch::SIZE)))
 }
 
-/// How many times an input that starts with these bytes is read through, for a progress bar.
+/// How many times an input that starts with these bytes is read through as a rule, for a progress bar.
 #[doc(hidden)]
 pub fn passes(head: &[u8]) -> u64 {
     if recording::is_recording(head) { 1 } else { 2 }
@@ -75,7 +76,7 @@ fn open_by_content(
     let (head, is_packed) = gzip::peek(&mut *input)?;
     let seekable = |input| if is_packed { gzip::unpack(input) } else { Ok(input) };
     let source: Box<dyn Source> = if recording::is_recording(&head) {
-        return Ok(Box::new(recording::Reader::new(name, seekable(input)?).with_symbolizer(symbolizer)));
+        return Ok(Box::new(look_ahead::Recording::new(name, seekable(input)?, symbolizer)));
     } else if perfetto::is_perfetto(&head) {
         Box::new(perfetto::Reader::new(name, seekable(input)?, piece)?)
     } else if rocprof3::is_rocprof3(&head) {
