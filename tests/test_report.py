@@ -192,6 +192,23 @@ def test_a_filtered_trace_gives_what_was_removed_no_cause(clscope, ending):
         assert found["idle"] == [] and found["devices"][0]["unseen_ns"] > 0
 
 
+def test_a_persistent_kernel_counts_as_if_the_run_were_held_whole(clscope):
+    command, env = habit("persistent", 1000 * MS, 5000), runtimes.mock(kernel_ns=2000)
+    recorded = clscope.record(command, "--keep-recording", "run.clrec", env=env)
+    # A file that ends with its first slice is not in order of time, so nothing goes ahead of `spin`.
+    trace = json.loads(recorded.path.read_text())
+    events = trace["traceEvents"]
+    events.append(events.pop(next(index for index, event in enumerate(events) if event["ph"] == "X")))
+    (clscope.folder / "held.json").write_text(json.dumps(trace))
+    held = report(clscope, "held.json")
+
+    assert times(held["critical_path"], "name")["waiting for a busy device"] > 0
+    for path in (recorded.path, "run.clrec"):
+        found = report(clscope, path)
+        assert times(found["critical_path"], "name") == times(held["critical_path"], "name")
+        assert (found["devices"], found["notes"]) == (held["devices"], held["notes"])
+
+
 def test_transfer_figures_agree_in_every_table_and_with_the_counter(clscope):
     recorded = clscope.record([program("demo")])
     found = report(clscope, recorded.path)

@@ -65,6 +65,25 @@ static void service(void) {
     OK(clFinish(other.queue));
 }
 
+static void launch_and_wait(Lane lane, long rounds) {
+    for (long i = 0; i < rounds; i++) {
+        launch(lane, NULL);
+        OK(clFinish(lane.queue));
+    }
+}
+
+/* Waits for each launch of `tiny`: SECOND times, then while `spin` takes FIRST steps, and SECOND times more. */
+static void persistent(void) {
+    cl_event event;
+    setup();
+    Lane lane = new_lane("tiny", 0, 0), other = new_lane("spin", first, 0);
+    launch_and_wait(lane, second);
+    launch(other, &event);
+    OK(clFlush(other.queue));
+    while (status_of(event) > CL_COMPLETE) launch_and_wait(lane, 100);
+    launch_and_wait(lane, second);
+}
+
 static void fails_to_build(void) {
     const char *source = "kernel void k() { misspelt(); }";
     setup();
@@ -159,5 +178,5 @@ static void fed(void) {
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(rounds), MODE(watched), MODE(hangs), MODE(service), MODE(fails_to_build), MODE(namesakes),
-                    MODE(timed), MODE(idles), MODE(chain), MODE(fed));
+                    MODE(timed), MODE(idles), MODE(chain), MODE(fed), MODE(persistent));
 }

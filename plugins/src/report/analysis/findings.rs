@@ -142,8 +142,8 @@ impl Findings<'_> {
                 &format!("ranges inside {DEEPEST} others count as the range around them"),
             ),
             (
-                self.timeline.has_late_commands,
-                "a command ran beside tens of thousands of others; the critical path and the advice take those as if they ran alone",
+                self.sites.lacks_idle_time,
+                "a command ran beside tens of thousands of others; lines, sites and host code have only the idle time after its end",
             ),
             (self.totals.commands.is_empty(), "the trace has no finished device command"),
         ];
@@ -152,7 +152,7 @@ impl Findings<'_> {
         if misplaced_ns > 0 {
             notes.push(format!(
                 "the start of a very long command came too late, so its device's figures may lack up to {} of it; \
-                 for a recording, report on its trace instead",
+                 `clscope report` on the trace has all of it",
                 time(misplaced_ns)
             ));
         }

@@ -195,6 +195,9 @@ impl Ordered {
         self.ranges.step(step, counts);
         let launch = self.sweep.step(step, cx);
         let has_stacks = !self.stacks.is_empty();
+        if launch.as_ref().and_then(|launch| launch.withdrawn).is_some_and(|gaps| gaps.total() > 0) {
+            self.sites.forget_idle_time();
+        }
         if let (Some(launch), Some(row)) = (&launch, step.row) {
             if has_stacks {
                 self.sites.command(step, launch.delay);

@@ -24,12 +24,6 @@ fn long_run(is_marked: bool) -> Run {
     run
 }
 
-fn assert_only_the_path_is_noted(streamed: &Json, held: &Json) {
-    let [note] = streamed["notes"].as_array().unwrap().as_slice() else { panic!("{}", streamed["notes"]) };
-    assert!(note.as_str().unwrap().ends_with("as if they ran alone"));
-    assert_eq!(held["notes"], Json::Array(Vec::new()));
-}
-
 #[test]
 fn steps_do_not_wait_for_it() {
     let run = long_run(true);
@@ -48,10 +42,9 @@ fn steps_do_not_wait_for_it() {
 fn it_still_holds_what_happened_inside_it() {
     let [streamed, held] = [true, false].map(|is_marked| long_run(is_marked).report());
     assert_eq!(pick(&streamed["ranges"], "name commands"), ["all 25000", "all / round 25000"]);
-    for section in ["ranges", "range_kernels", "devices", "idle"] {
+    for section in ["ranges", "range_kernels", "devices", "idle", "notes"] {
         assert_eq!(streamed[section], held[section], "{section}");
     }
-    assert_only_the_path_is_noted(&streamed, &held);
 }
 
 #[test]
@@ -110,10 +103,9 @@ fn with_later_starts(is_announced: bool) -> [Json; 2] {
 fn others_that_are_announced_are_exact_too() {
     let [streamed, held] = with_later_starts(true);
     assert!(pick(&streamed["ranges"], "name commands").contains(&"all / inner 22000".into()));
-    for section in ["ranges", "range_kernels", "devices", "idle"] {
+    for section in ["ranges", "range_kernels", "devices", "idle", "notes"] {
         assert_eq!(streamed[section], held[section], "{section}");
     }
-    assert_only_the_path_is_noted(&streamed, &held);
 }
 
 #[test]
@@ -126,6 +118,80 @@ fn the_gaps_around_the_start_of_an_unannounced_command_are_unseen() {
     assert!((1..1000 * US).contains(&-lacking_ns("unseen_ns")));
     let notes = streamed["notes"].to_string();
     assert!(notes.contains("may lack the first commands") && notes.contains("very long command"), "{notes}");
+}
+
+/// A loop that waits for each launch and takes 10 µs a round, with a kernel that runs beside it at these `times`.
+fn loop_beside(times @ [start, end]: [i64; 2], is_marked: bool) -> Run {
+    let mut run = Run::new();
+    let other = run.trace.queue("gpu", 3);
+    for at in (0..ROUNDS * 2).map(|round| round * 10) {
+        if is_marked && at % 1000 == 0 {
+            let open = if (start..=end).contains(&at) { start } else { at };
+            run.trace.batch.events.push(Event::progress(open * US, at * US));
+        }
+        run.launch("k", at, [at + 3, at + 5]).finish(GPU, [at + 1, at + 7]);
+        if (at..at + 10).contains(&end) {
+            run.slice(Category::KERNEL, "persistent", other, times);
+        }
+    }
+    run
+}
+
+#[test]
+fn the_path_and_the_advice_take_in_a_long_command() {
+    let times = [50_008, 450_008];
+    let [streamed, held] = [true, false].map(|is_marked| loop_beside(times, is_marked).report());
+    // In 40,000 of the 50,000 rounds, the 2 µs before the kernel are its turn on a busy device.
+    let path = pick(&streamed["critical_path"], "name total_ns");
+    assert!(path.contains(&"waiting for a busy device 80000000".into()), "{path:?}");
+    assert_eq!(path, pick(&held["critical_path"], "name total_ns"));
+    assert_eq!(streamed["notes"], held["notes"]);
+
+    assert_eq!(pick(&streamed["advice"], "rule"), ["tiny-kernels", "wait-after-launch"]);
+    for (index, key) in [0, 1].into_iter().flat_map(|index| [(index, "at_least_ns"), (index, "at_stake_ns")])
+    {
+        let [found, truth] = [&streamed, &held].map(|it| it["advice"][index][key].as_i64().unwrap());
+        assert!((found - truth).abs() <= truth / 10, "{key}: {found} for {truth}");
+        assert!(
+            if key == "at_least_ns" { found <= truth } else { found >= truth },
+            "{key}: {found} for {truth}"
+        );
+    }
+}
+
+#[test]
+fn waits_that_never_left_the_device_idle_get_no_advice() {
+    let report = loop_beside([1, ROUNDS * 20 - 2], true).report();
+    assert_eq!(pick(&report["advice"], "rule at_least_ns"), ["tiny-kernels 0"]);
+}
+
+#[test]
+fn launches_around_the_start_of_an_unannounced_command_are_not_captured() {
+    let mut run = loop_beside([50_008, 450_008], true);
+    let persistent = run.trace.batch.events.iter_mut().find(|it| it.is_slice() && it.start_ns == 50_008 * US);
+    persistent.unwrap().start_ns = 60_008 * US;
+    let report = run.report();
+    let ns = |name: &str| {
+        let row = report["critical_path"].as_array().unwrap().iter().find(|row| row["name"] == name);
+        row.unwrap()["total_ns"].as_i64().unwrap()
+    };
+    let (busy_ns, unknown_ns) = (ns("waiting for a busy device"), ns("not captured"));
+    assert!((busy_ns..=busy_ns + unknown_ns).contains(&(39_000 * 2 * US)), "{busy_ns} {unknown_ns}");
+    assert!(unknown_ns < 1000 * US);
+}
+
+#[test]
+fn a_long_command_does_not_blame_the_device_for_a_forgotten_wait() {
+    let mut run = long_run(true);
+    run.trace.batch.events.pop();
+    run.last().start_ns = 20_001 * US;
+    run.with(key::QUEUED_NS, Value::Time(5 * US)).with(key::WAITS_FOR, Value::List(&[2001]));
+    run.trace.batch.events.insert(0, Event::open(20_001 * US));
+    run.assert_times(
+        "breakdown",
+        "bound",
+        &[("kernels", ROUNDS * 10 + 20 - 20_001), ("not_captured", 20_001)],
+    );
 }
 
 /// The devices' figures of a run whose short commands begin after 100 ms and pause for 100 ms halfway, and of the

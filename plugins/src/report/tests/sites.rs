@@ -59,6 +59,23 @@ fn verdict(run: &Run) -> String {
 }
 
 #[test]
+fn no_line_is_blamed_for_time_in_which_a_very_long_kernel_ran() {
+    let mut run = Run::new();
+    let (other, id) = (run.trace.queue("gpu", 3), stack(&mut run, "blur", 10));
+    let launch = |run: &mut Run, at| {
+        let batch = &mut run.launch("blur", at, [at + 2, at + 5]).trace.batch;
+        batch.events.iter_mut().rev().take(2).for_each(|event| id.attach(event, &mut batch.fields));
+    };
+    (1..=40_000).for_each(|round| launch(&mut run, round * 10));
+    run.trace.batch.events.push(Event::progress(0, 400_000 * US));
+    run.slice(Category::KERNEL, "persistent", other, [0, 400_010]);
+    launch(&mut run, 400_110);
+    let report = run.report();
+    assert_eq!(pick(&report["lines"], "site idle_ns"), ["app.py:10 100000"]);
+    assert!(report["notes"].to_string().contains("only the idle time after its end"));
+}
+
+#[test]
 fn lines_are_ranked_by_device_time_time_blocked_and_idle_time() {
     let run = fallback(false);
     let expected = [

@@ -9,7 +9,7 @@ use crate::frames::NO_STACK;
 use crate::recent::Recent;
 use crate::report::analysis::labels::process_of;
 use crate::report::analysis::sites::ByStack;
-use crate::report::analysis::timeline::{Cause, Launch, Step};
+use crate::report::analysis::timeline::{Cause, Causes, Launch, Step};
 use crate::report::analysis::totals::Totals;
 use crate::report::span::{Spent, Worst};
 use crate::work::{Work, between, grow, sum};
@@ -47,11 +47,14 @@ pub struct Idle {
 impl Idle {
     fn before(launch: &Launch) -> Self {
         // A first launch may include compiling its kernel, which no habit causes.
-        let gap_ns = |causes: &[Cause]| if launch.is_first { 0 } else { launch.gap.of(causes) };
+        if launch.is_first { Self::default() } else { Self::of(&launch.gap) }
+    }
+
+    fn of(gaps: &Causes) -> Self {
         Self {
-            driver_ns: gap_ns(&[Cause::HostWaking, Cause::NotSubmitted, Cause::Launch]),
-            host_ns: gap_ns(&[Cause::HostCode, Cause::HostCall, Cause::HostTransfer]),
-            tracer_ns: gap_ns(&[Cause::Tracer]),
+            driver_ns: gaps.of(&[Cause::HostWaking, Cause::NotSubmitted, Cause::Launch]),
+            host_ns: gaps.of(&[Cause::HostCode, Cause::HostCall, Cause::HostTransfer]),
+            tracer_ns: gaps[Cause::Tracer],
         }
     }
 
@@ -63,6 +66,15 @@ impl Idle {
         grow(&mut self.driver_ns, other.driver_ns);
         grow(&mut self.host_ns, other.host_ns);
         grow(&mut self.tracer_ns, other.tracer_ns);
+    }
+
+    /// Joins each part with that of `other`.
+    fn joined(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
+        Self {
+            driver_ns: join(self.driver_ns, other.driver_ns),
+            host_ns: join(self.host_ns, other.host_ns),
+            tracer_ns: join(self.tracer_ns, other.tracer_ns),
+        }
     }
 
     pub fn total_ns(self) -> u64 {
@@ -96,6 +108,8 @@ pub struct Suspects {
     pub count: u64,
     /// The idle time before them that may go away with the habit.
     pub idle: Idle,
+    /// What the driver's part of that is at least.
+    pub sure_ns: u64,
     /// The time of the commands themselves.
     pub own_ns: u64,
     pub extent: Extent,
@@ -110,6 +124,7 @@ impl Suspects {
         self.stacks.add(stack, command.work.count);
         grow(&mut self.count, command.work.count);
         self.idle.add(idle);
+        grow(&mut self.sure_ns, idle.driver_ns);
         grow(&mut self.own_ns, command.work.ns);
         self.extent.include(command.start_ns.saturating_sub_unsigned(idle.total_ns()), command.end_ns);
         grow(self.by_name.entry(command.name).or_default(), command.work.count);
@@ -134,7 +149,7 @@ impl Suspects {
         grow(count, added);
         grow(&mut self.count, added);
         let Idle { driver_ns, host_ns, tracer_ns } = &mut self.idle;
-        for ns in [driver_ns, host_ns, tracer_ns, &mut self.own_ns] {
+        for ns in [driver_ns, host_ns, tracer_ns, &mut self.sure_ns, &mut self.own_ns] {
             grow(ns, (*ns as f64 * growth) as u64);
         }
     }
@@ -184,6 +199,8 @@ pub struct Habits {
     pub buffers: Churn,
     pub queues: Churn,
     pub kernels: Churn,
+    /// The idle time before all commands.
+    idle: Idle,
     /// When the last command ended, the wait for it returned, and the latest wait returned.
     last_command_ns: Option<i64>,
     awaited_ns: Option<i64>,
@@ -287,6 +304,10 @@ impl Watcher {
     pub fn command(&mut self, command: &Step, launch: &Launch) {
         let Step { work, category, .. } = *command;
         let habits = self.processes.entry(command.process).or_default();
+        if let Some(gaps) = &launch.withdrawn {
+            habits.withdraw(Idle::of(gaps), command.start_ns);
+        }
+        habits.idle.add(Idle::of(&launch.gap));
         let idle = Idle::before(launch);
         habits.add_command(command, idle, launch.gap[Cause::HostWaking] > 0);
         if category == Category::KERNEL {
@@ -330,6 +351,21 @@ impl Habits {
         let end_ns =
             suspects.extent.0.map(|(_, end_ns)| end_ns).filter(|&ns| Some(ns) == self.last_command_ns);
         end_ns.zip(self.awaited_ns).map_or(0, |(end_ns, awaited_ns)| between(end_ns, awaited_ns))
+    }
+
+    /// Takes back idle time since `from_ns`, in which a long command turns out to have run. Which habits it was booked
+    /// to is not known. So each may have lost all of it, and none keeps more than is left.
+    fn withdraw(&mut self, withdrawn: Idle, from_ns: i64) {
+        self.idle = self.idle.joined(withdrawn, u64::saturating_sub);
+        for suspects in [&mut self.after_wait, &mut self.tiny_kernels, &mut self.tiny_transfers] {
+            if suspects.extent.0.is_some_and(|(_, end_ns)| end_ns > from_ns) {
+                suspects.sure_ns = suspects.sure_ns.saturating_sub(withdrawn.driver_ns);
+                suspects.idle = suspects.idle.joined(self.idle, u64::min);
+            }
+        }
+        for churn in [&mut self.buffers, &mut self.queues, &mut self.kernels] {
+            churn.idle = churn.idle.joined(self.idle, u64::min);
+        }
     }
 
     fn add_command(&mut self, command: &Step, idle: Idle, follows_wait: bool) {

@@ -183,7 +183,7 @@ fn commands(
     let (Reverse(most), name) = names.min().filter(|_| case.has_true_gaps && suspects.count >= least)?;
     let evidence = format!("{} of {all} {what}; {} of those are {name}.", count(suspects.count), count(most));
     let return_ns = case.habits.last_return_ns(suspects);
-    let cost_ns = [suspects.idle.driver_ns, sum([idle.total_ns(), own_ns, return_ns])];
+    let cost_ns = [suspects.sure_ns, sum([idle.total_ns(), own_ns, return_ns])];
     let other_kernels_ns = case.bound_by_ns(Bound::Kernels).saturating_sub(own_ns.max(suspects.own_ns));
     let loop_ns = sum([suspects.extent.ns(), return_ns]);
     let touched_ns = loop_ns.min(case.without_builds_ns().saturating_sub(other_kernels_ns));
@@ -228,7 +228,7 @@ fn costly_builds(case: &Case<'_>) -> Option<Breach> {
     let builds =
         case.path.spent_on(|part| matches!(part, Part::Call(_, meaning) if meaning.role == Role::BUILD));
     let build_ns = builds.work.ns.min(case.habits.build_ns).saturating_sub(needless_builds(case).0.work.ns);
-    let first_launches = case.path.spent_on(|part| part == Part::FirstLaunch);
+    let first_launches = case.path.spent_on(|part| matches!(part, Part::FirstLaunch(_)));
     let binaries =
         case.path.spent_on(|part| matches!(part, Part::Call(_, meaning) if meaning.role == Role::INSPECT));
     let all_ns = sum([build_ns, binaries.work.ns, first_launches.work.ns]);

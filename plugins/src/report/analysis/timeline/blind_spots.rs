@@ -75,7 +75,7 @@ impl BlindSpots {
         let is_unseen = match part {
             _ if is_doubtful && self.doubtful_gaps => true,
             Part::HostCode { .. } => self.host,
-            Part::Launch | Part::FirstLaunch | Part::Turn => self.every_gap,
+            Part::Launch(_) | Part::FirstLaunch(_) | Part::Turn => self.every_gap,
             Part::Waking(_) => self.every_wait,
             Part::Call(_, meaning) => meaning.role == Role::WAIT && self.every_wait,
             _ => false,

@@ -53,6 +53,11 @@ impl Causes {
         sum(causes.iter().map(|&cause| self[cause]))
     }
 
+    /// What has grown since `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index].saturating_sub(earlier.0[index])))
+    }
+
     /// Adds what grew from `earlier` to `later`, but no more than `room` in all. Returns the room left.
     pub fn add_growth(&mut self, earlier: &Self, later: &Self, mut room: u64) -> u64 {
         for ((total, earlier), later) in self.0.iter_mut().zip(earlier.0).zip(later.0) {

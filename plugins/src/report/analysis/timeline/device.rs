@@ -147,10 +147,16 @@ impl Device {
         self.either.fill_from(filled.either, window);
     }
 
+    /// The gaps so far, doubtful or not.
+    pub fn all_gaps(&self) -> Causes {
+        let mut all = self.gaps;
+        all.merge(&self.doubtful_gaps, |cause| cause);
+        all.ns
+    }
+
     /// Makes unseen time of the gaps that have come since the accounts were `earlier`.
     pub fn unsee_gaps_since(&mut self, earlier: &Self) {
-        let all_ns = |device: &Self| sum([device.gaps.ns.total(), device.doubtful_gaps.ns.total()]);
-        let unseen_ns = all_ns(self).saturating_sub(all_ns(earlier));
+        let unseen_ns = self.all_gaps().total().saturating_sub(earlier.all_gaps().total());
         (self.gaps, self.doubtful_gaps) = (earlier.gaps, earlier.doubtful_gaps);
         grow(&mut self.gaps.ns[Cause::NotCaptured], unseen_ns);
     }

@@ -18,7 +18,7 @@ mod sweep;
 mod unfinished;
 
 pub use blind_spots::{BlindSpots, Clues};
-pub use causes::Cause;
+pub use causes::{Cause, Causes};
 pub use order::{Order, Turn};
 pub use part::{Bound, Part};
 pub use periods::{Phase, Window};

@@ -35,6 +35,13 @@ impl Bound {
     }
 }
 
+/// The commands of a device between two snapshots of its `history`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Epoch {
+    pub device: TrackId,
+    pub index: u32,
+}
+
 /// What a link of a path is spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
@@ -53,9 +60,11 @@ pub enum Part {
     },
     /// A command is ready, but its device runs others.
     Turn,
-    Launch,
+    /// From when a command could run to when it did. With an epoch, a long command that is yet to come may show that
+    /// the device was busy meanwhile.
+    Launch(Option<Epoch>),
     /// A long latency before the first launch of a kernel, which some drivers compile only then.
-    FirstLaunch,
+    FirstLaunch(Option<Epoch>),
     /// The end of the run, held up by this command or call or, without one, by a user event.
     Hang(Option<Name>),
     Tracer,
@@ -72,8 +81,8 @@ impl Part {
             Self::Call(name, _) | Self::Waking(name) => (Category::CALL.label(), cx.name(name)),
             Self::HostCode { .. } => ("host", "the program's own code"),
             Self::Turn => ("launch", "waiting for a busy device"),
-            Self::Launch => ("launch", "launch latency"),
-            Self::FirstLaunch => ("launch", "preparing a kernel's first launch"),
+            Self::Launch(_) => ("launch", "launch latency"),
+            Self::FirstLaunch(_) => ("launch", "preparing a kernel's first launch"),
             Self::Hang(name) => {
                 ("hang", name.map_or("a user event that was never set", |name| cx.name(name)))
             }
@@ -94,9 +103,9 @@ impl Part {
                 Role::ENQUEUE => Bound::Transfers,
                 _ => Bound::Other,
             },
-            Self::Waking(_) | Self::Launch => Bound::Launches,
+            Self::Waking(_) | Self::Launch(_) => Bound::Launches,
             Self::HostCode { .. } => Bound::HostCode,
-            Self::FirstLaunch => Bound::Builds,
+            Self::FirstLaunch(_) => Bound::Builds,
             Self::Hang(_) => Bound::Hang,
             Self::Tracer => Bound::Tracer,
             Self::Untimed => Bound::Untimed,

@@ -248,8 +248,10 @@ mod tests {
         let mut trunk = Path::starting_at(0);
         let mut branches = Vec::new();
         for ns in 1..=100_000 {
-            trunk
-                .extend([Part::Turn, Part::Launch, Part::Tracer][ns as usize % 3].on(TrackId::ROOT), ns * ns);
+            trunk.extend(
+                [Part::Turn, Part::Launch(None), Part::Tracer][ns as usize % 3].on(TrackId::ROOT),
+                ns * ns,
+            );
             if ns % 25_000 == 7 {
                 branches.push((trunk.clone(), totals(&trunk)));
             }

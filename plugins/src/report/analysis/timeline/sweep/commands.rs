@@ -5,7 +5,7 @@ use std::rc::Rc;
 use clscope_core::{Category, Context, TrackFlags, TrackId};
 
 use super::actors::{Blocker, Enqueue, Outcome};
-use super::gaps::Stages;
+use super::gaps::{Booking, Stages};
 use super::state::Sweep;
 use crate::report::analysis::timeline::causes::{Cause, Causes};
 use crate::report::analysis::timeline::part::Part;
@@ -28,6 +28,8 @@ pub struct Launch {
     pub is_first: bool,
     /// The idle gap that it ended.
     pub gap: Causes,
+    /// If it came after commands that began later, the gaps that those were said to have ended. It ran in them.
+    pub withdrawn: Option<Causes>,
     pub delay: Option<Delay>,
 }
 
@@ -65,9 +67,7 @@ impl Sweep {
         let host = self.host_of(command, enqueue);
         let is_kernel = command.category == Category::KERNEL;
         let is_first = is_kernel && self.kernels.insert((command.name, command.program()));
-        if is_first || (self.devices.is_empty() && !is_marker) {
-            self.periods.see_novelty(command.start_ns);
-        }
+        let is_novelty = is_first || (self.devices.is_empty() && !is_marker);
         self.has_transfers |= matches!(command.category, Category::TRANSFER | Category::MAP);
 
         // What held it back, and for how long.
@@ -77,20 +77,30 @@ impl Sweep {
         }
         let Conditions { queued_ns, blocker, .. } = conditions;
         let latency_ns = self.latency_ns(command, &conditions, host);
-        let device = self.devices.get(&command.device).filter(|_| !is_marker);
-        let busy_until_ns = device.map(|device| device.accounts.now.busy.until_ns.min(command.start_ns));
         let awaited_until_ns = conditions.awaited.as_ref().map(|path| path.end_ns.min(command.start_ns));
+
+        // A marker keeps no device busy, so it ends no gap.
+        let stages = Stages { enqueue, queued_ns, blocker, is_doubtful };
+        let Booking { busy_until_ns, gap, epoch, withdrawn } =
+            if is_marker { Booking::default() } else { self.run_on_device(command, host, &stages) };
+        // The paths are added up beyond the start of a late command, so the run can no longer be cut there.
+        if is_novelty && withdrawn.is_none() {
+            self.periods.see_novelty(command.start_ns);
+        }
 
         // Once it is ready, its path goes through its turn on a busy device, its launch and its own run.
         let mut path = self.path_until_ready(command, conditions, enqueue, host);
         let process = self.processes.entry(host).or_default();
-        if let Some(until_ns) = busy_until_ns {
+        let may_have_awaited_more = withdrawn.is_some() && queued_ns.is_none();
+        if let Some(until_ns) = busy_until_ns.filter(|_| !may_have_awaited_more) {
             process.bridge(&mut path, Part::Turn.on(command.source), until_ns);
         }
         let launch = match queued_ns {
             None => Part::NotCaptured,
-            Some(_) if is_first && between(path.end_ns, command.start_ns) > COMPILING_NS => Part::FirstLaunch,
-            Some(_) => Part::Launch,
+            Some(_) if is_first && between(path.end_ns, command.start_ns) > COMPILING_NS => {
+                Part::FirstLaunch(epoch)
+            }
+            Some(_) => Part::Launch(epoch),
         };
         process.bridge(&mut path, launch.on(command.source).doubtful_if(is_doubtful), command.start_ns);
         path.extend(command.own_part().on(command.source), command.end_ns);
@@ -107,12 +117,9 @@ impl Sweep {
             bytes: command.bytes(),
         });
 
-        // A marker keeps no device busy, so it ends no gap.
-        let mut gap = Causes::default();
         if !is_marker {
             self.periods.see_commands(command.work, is_kernel && !is_first, command.end_ns);
-            let stages = Stages { enqueue, queued_ns, blocker, is_doubtful };
-            gap = self.run_on_device(command, &outcome, host, &stages);
+            self.devices.entry(command.device).and_modify(|device| device.commands.push(&outcome));
         }
         self.publish(command, outcome, host, cx);
         let delay = match (enqueue, busy_until_ns) {
@@ -121,7 +128,7 @@ impl Sweep {
             }
             _ => None,
         };
-        Launch { latency_ns, is_first, gap, delay }
+        Launch { latency_ns, is_first, gap, withdrawn, delay }
     }
 
     /// The time from when a command was ready to its start, if that is known.
@@ -184,8 +191,15 @@ impl Sweep {
         let listed = command.waits_for.iter().filter_map(|&id| self.outcomes.get(id));
         let needed = listed.chain(previous).filter(|it| it.end_ns() <= command.end_ns);
         let called_ns = enqueue.map(|enqueue| enqueue.start_ns);
+        // What a late command waited for may be forgotten, and then there is no telling since when it was ready.
+        let is_late = self.checkpoint_ns > Some(command.start_ns);
+        let is_unknown = is_late && command.waits_for.iter().any(|&id| self.outcomes.get(id).is_none());
         Conditions {
-            queued_ns: command.queued_ns.max(called_ns).map(|ns| ns.min(command.start_ns)),
+            queued_ns: command
+                .queued_ns
+                .max(called_ns)
+                .filter(|_| !is_unknown)
+                .map(|ns| ns.min(command.start_ns)),
             awaited: needed.clone().max_by_key(|it| it.end_ns()).map(|it| it.path.clone()),
             blocker: needed.map(|it| it.blocker).max_by_key(|blocker| blocker.until_ns),
         }

@@ -9,6 +9,7 @@ use super::actors::{Blocked, Candidate};
 use super::state::Sweep;
 use crate::report::analysis::timeline::blind_spots::BlindSpots;
 use crate::report::analysis::timeline::device::Device;
+use crate::report::analysis::timeline::history::Overlap;
 use crate::report::analysis::timeline::part::Part;
 use crate::report::analysis::timeline::path::Path;
 use crate::report::analysis::timeline::periods::{Periods, Phase};
@@ -33,12 +34,12 @@ pub struct Timeline {
     pub earlier_hang: Option<Hang>,
     /// The process in which the critical path ends.
     pub process: TrackId,
-    /// Whether the paths of some commands were found without a long one that ran beside them.
-    pub has_late_commands: bool,
     /// How much time of long commands the devices' figures may lack.
     pub misplaced_ns: u64,
     /// The critical path, the later piece first. The earlier is empty unless a slice that began the run came late.
     paths: [Path; 2],
+    /// The epochs of each device's history.
+    epochs: HashMap<TrackId, Vec<Overlap>>,
     periods: Periods,
     blind_spots: BlindSpots,
 }
@@ -57,7 +58,7 @@ impl Sweep {
         let was_cut_off = unfinished.was_cut_off();
         let awaited_hang = hang.filter(|hang| self.was_waited_for(hang, was_cut_off, blind_spots));
         let (path, process) = self.critical_path(awaited_hang, was_cut_off);
-        let has_late_commands = self.devices.values().any(|it| it.accounts.has_late_commands);
+        let epochs = self.devices.iter().map(|(&track, it)| (track, it.accounts.epochs.clone())).collect();
         if awaited_hang.is_some() {
             self.run_to_the_end(unfinished);
         }
@@ -77,7 +78,7 @@ impl Sweep {
             hang,
             earlier_hang,
             process,
-            has_late_commands,
+            epochs,
             misplaced_ns,
             paths: [path, lead],
             periods: self.periods,
@@ -166,12 +167,26 @@ impl Timeline {
         self.periods.steady_from_ns().map(|ns| ns.max(self.first_ns))
     }
 
+    /// The part as far as it is known, now that the whole run is.
+    fn resolve(&self, part: Part, is_doubtful: bool) -> Part {
+        let (plain, epoch) = match part {
+            Part::Launch(epoch) => (Part::Launch(None), epoch),
+            Part::FirstLaunch(epoch) => (Part::FirstLaunch(None), epoch),
+            _ => (part, None),
+        };
+        match epoch.map_or(Overlap::None, |epoch| self.epochs[&epoch.device][epoch.index as usize]) {
+            Overlap::None => self.blind_spots.resolve(plain, is_doubtful),
+            Overlap::Partial => Part::NotCaptured,
+            Overlap::Whole => self.blind_spots.resolve(Part::Turn, false),
+        }
+    }
+
     /// Gives `take` the critical path within the window, piece by piece.
     pub fn add_up_path(&self, mut take: impl FnMut(Part, Phase, &Spent)) {
         for path in &self.paths {
             path.add_up(&self.periods, |account, spent| {
                 let phase = self.periods.phase_at(account.period_ns);
-                take(self.blind_spots.resolve(account.part, account.is_doubtful), phase, spent);
+                take(self.resolve(account.part, account.is_doubtful), phase, spent);
             });
         }
     }
@@ -179,8 +194,6 @@ impl Timeline {
     /// The part, start and end of each piece of the path, the last first, if the sweep kept its links.
     pub fn pieces(&self) -> impl Iterator<Item = (Part, i64, i64)> {
         let pieces = self.paths.iter().flat_map(Path::pieces);
-        pieces.map(|(it, start_ns, end_ns)| {
-            (self.blind_spots.resolve(it.part, it.is_doubtful), start_ns, end_ns)
-        })
+        pieces.map(|(it, start_ns, end_ns)| (self.resolve(it.part, it.is_doubtful), start_ns, end_ns))
     }
 }

@@ -1,13 +1,12 @@
 //! Books a command on its device, and explains the idle gap that it ended.
 
-use std::rc::Rc;
-
 use clscope_core::TrackId;
 
-use super::actors::{Blocker, DeviceState, Enqueue, Latest, Outcome, Process};
+use super::actors::{Blocker, DeviceState, Enqueue, Latest, Process};
 use super::state::Sweep;
 use crate::report::analysis::timeline::causes::{Cause, Causes};
 use crate::report::analysis::timeline::history::History;
+use crate::report::analysis::timeline::part::Epoch;
 use crate::report::analysis::timeline::step::Step;
 use crate::report::span::Span;
 use crate::work::between;
@@ -42,37 +41,48 @@ impl Stages<'_> {
     }
 }
 
+/// How a command found its device.
+#[derive(Default)]
+pub struct Booking {
+    /// Until when, up to its start, earlier commands kept the device busy, if there were any.
+    pub busy_until_ns: Option<i64>,
+    /// The causes of the gap before it.
+    pub gap: Causes,
+    pub epoch: Option<Epoch>,
+    /// If it came late, the gaps since its start, which were none.
+    pub withdrawn: Option<Causes>,
+}
+
 impl Sweep {
-    /// Books a command on its device, and returns the causes of the gap before it.
-    pub(super) fn run_on_device(
-        &mut self,
-        command: &Step,
-        outcome: &Rc<Outcome>,
-        host: TrackId,
-        stages: &Stages<'_>,
-    ) -> Causes {
+    /// Books a command on its device.
+    pub(super) fn run_on_device(&mut self, command: &Step, host: TrackId, stages: &Stages<'_>) -> Booking {
         let window = self.periods.window;
         let process = self.processes.entry(host).or_default();
         let index = process.index_of(command.device, window.clip(command.start_ns));
         let device = self.devices.entry(command.device).or_insert_with(|| DeviceState::new(command.start_ns));
-        let mut gap = Causes::default();
+        let (mut gap, mut busy_until_ns) = (Causes::default(), None);
         let times = [command.start_ns, command.end_ns];
-        device.accounts.add(command.category, times, self.checkpoint_ns, window, |accounts| {
-            let [start_ns, end_ns] = [accounts.busy.until_ns, command.start_ns].map(|ns| window.clip(ns));
-            let span = Span { start_ns, end_ns, track: command.source };
-            if span.ns() > 0 {
-                let readings = stages.enqueue.and_then(|enqueue| {
-                    let when_idle = self.threads.get(&enqueue.thread)?.ledger.reading(index, start_ns)?;
-                    Some((when_idle, &enqueue.spent))
-                });
-                gap = explain(span, stages.list(command), readings, process);
-                accounts.add_gap(&gap, span, stages.is_doubtful);
-            }
-            accounts.run(command, window);
-        });
-        device.commands.push(outcome);
+        let withdrawn =
+            device.accounts.add(command.category, times, self.checkpoint_ns, window, |accounts| {
+                if accounts.latest_start_ns > i64::MIN {
+                    busy_until_ns = Some(accounts.busy.until_ns.min(command.start_ns));
+                }
+                let [start_ns, end_ns] = [accounts.busy.until_ns, command.start_ns].map(|ns| window.clip(ns));
+                let span = Span { start_ns, end_ns, track: command.source };
+                if span.ns() > 0 {
+                    let readings = stages.enqueue.and_then(|enqueue| {
+                        let when_idle = self.threads.get(&enqueue.thread)?.ledger.reading(index, start_ns)?;
+                        Some((when_idle, &enqueue.spent))
+                    });
+                    gap = explain(span, stages.list(command), readings, process);
+                    accounts.add_gap(&gap, span, stages.is_doubtful);
+                }
+                accounts.run(command, window);
+            });
         process.idle_from[index] = window.clip(device.accounts.now.busy.until_ns);
-        gap
+        let latest_epoch = device.accounts.epochs.len().checked_sub(1).filter(|_| withdrawn.is_none());
+        let epoch = latest_epoch.map(|index| Epoch { device: command.device, index: index as u32 });
+        Booking { busy_until_ns, gap, epoch, withdrawn }
     }
 }
 
