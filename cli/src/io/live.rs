@@ -109,25 +109,31 @@ impl Process {
     }
 }
 
+/// The head of each whole slab.
 fn heads(file: &File) -> impl Iterator<Item = SlabHead> {
-    (0..).step_by(8 * slab::WORDS).map_while(|offset| {
+    let (mut offset, file_bytes) = (0, file.metadata().map_or(0, |file| file.len()));
+    std::iter::from_fn(move || {
         let mut head = SlabHead::default();
-        file.read_exact_at(cast_slice_mut(&mut head), offset).ok().map(|()| head)
+        file.read_exact_at(cast_slice_mut(&mut head), offset).ok()?;
+        offset = offset.saturating_add((slab::length(&head) as u64).saturating_mul(8));
+        (offset <= file_bytes).then_some(head)
     })
 }
 
 /// Copies the slabs of a process that may be running. One that started again meanwhile is given as empty,
 /// since its copy may be torn and its records are in the recording.
 fn read_slabs(file: &File) -> io::Result<Vec<u64>> {
-    let whole_slabs = file.metadata()?.len() as usize / (8 * slab::WORDS);
-    let before: Vec<_> = heads(file).take(whole_slabs).collect();
-    let mut slabs = vec![0; before.len() * slab::WORDS];
+    let before: Vec<_> = heads(file).collect();
+    let mut slabs = vec![0; before.iter().map(slab::length).sum()];
     file.read_exact_at(cast_slice_mut(&mut slabs), 0)?;
-    for ((copy, before), after) in slabs.chunks_mut(slab::WORDS).zip(before).zip(heads(file)) {
-        copy[..slab::DATA].copy_from_slice(&before);
+    let mut start = 0;
+    for (before, after) in before.iter().zip(heads(file)) {
+        let copy = &mut slabs[start..][..slab::DATA];
+        copy.copy_from_slice(before);
         if after[slab::FIRST] != before[slab::FIRST] || after[slab::FILL] < before[slab::FILL] {
             (copy[slab::FILL], copy[slab::CALL]) = (0, 0);
         }
+        start += slab::length(before);
     }
     Ok(slabs)
 }

@@ -87,7 +87,7 @@ impl Session {
             let signatures: Vec<_> = function::ALL.iter().map(|it| it.signature().to_string()).collect();
             fields.text(field::SIGNATURES, &signatures.join("\n"));
         }
-        let log = Log::begin(path, CONFIG.ring_bytes, &fields)?;
+        let log = Log::begin(path, CONFIG.ring_bytes, CONFIG.samples, &fields)?;
         gate::prepare();
         Ok(Self {
             needs: CONFIG.needs,

@@ -18,6 +18,9 @@ use crate::sys::sync::{Mutex, lock, lock_at_exit, lock_soon};
 
 /// A sync falls due after this many full slabs, so the reader must buffer twice as many at most.
 const SLABS_PER_SYNC: u32 = 24;
+/// Under `--sample`, so many streams get large slabs. A thread whose slab is full writes what the collector has not,
+/// which takes about 80 µs in a virtual machine.
+const LARGE_SLABS: usize = 4;
 /// Enough idle syncs for the reader to have released the last events.
 const QUIET_AFTER: u32 = 3;
 
@@ -45,6 +48,7 @@ struct Progress {
     idle_syncs: u32,
     /// Whether the slabs are no longer in the live folder, so that records must not wait in them.
     writes_through: bool,
+    samples: bool,
 }
 
 pub struct Log {
@@ -61,7 +65,12 @@ pub struct Log {
 impl Log {
     /// Joins the recording as a new process with these fields. If that fails, the process counts as lost.
     /// With `ring_bytes`, a recording that does not exist yet becomes a ring of that size.
-    pub fn begin(path: &'static Path, ring_bytes: Option<u64>, fields: &Body) -> io::Result<Self> {
+    pub fn begin(
+        path: &'static Path,
+        ring_bytes: Option<u64>,
+        samples: bool,
+        fields: &Body,
+    ) -> io::Result<Self> {
         let now_ns = clock::now_ns(libc::CLOCK_MONOTONIC);
         let process = xxhash_rust::xxh3::xxh3_64_with_seed(cast_slice(&fields.0), now_ns);
         let mut origin = Body::default();
@@ -72,15 +81,15 @@ impl Log {
         let begin_in = |storage| {
             let storage: &Storage = Box::leak(Box::new(storage));
             write_start(storage, now_ns, &origin).inspect_err(|_| storage.abandon())?;
-            Self::begin_in(storage, process, &fields)
+            Self::begin_in(storage, process, samples, &fields)
         };
         Storage::open(path, process, ring_bytes, &origin)
             .and_then(begin_in)
             .inspect_err(|error| storage::mark_untraced(path, process, errno(error)))
     }
 
-    fn begin_in(storage: &'static Storage, process: u64, fields: &Body) -> io::Result<Self> {
-        let mut progress = Progress::new(Chunks::new(storage, process, fields.clone()));
+    fn begin_in(storage: &'static Storage, process: u64, samples: bool, fields: &Body) -> io::Result<Self> {
+        let mut progress = Progress::new(Chunks::new(storage, process, fields.clone()), samples);
         let begun = progress.add_stream(storage).and_then(|first| {
             first.set(slab::PID, std::process::id().into());
             progress.chunks.write_begin()?;
@@ -222,7 +231,7 @@ impl Log {
 }
 
 impl Progress {
-    fn new(chunks: Chunks) -> Self {
+    fn new(chunks: Chunks, samples: bool) -> Self {
         Self {
             chunks,
             streams: Vec::new(),
@@ -234,12 +243,17 @@ impl Progress {
             synced_ticks: None,
             idle_syncs: 0,
             writes_through: false,
+            samples,
         }
     }
 
     fn add_stream(&mut self, storage: &Storage) -> io::Result<Stream> {
         let number = self.streams.len();
-        let slab = if self.writes_through { None } else { storage.add_slab(number)? };
+        let slab = if self.writes_through {
+            None
+        } else {
+            storage.add_slab(self.samples && number < LARGE_SLABS)?
+        };
         let stream = Stream::new(number, slab);
         stream.set_open(!self.writes_through);
         self.streams.push(stream);

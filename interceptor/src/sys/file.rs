@@ -94,13 +94,9 @@ pub enum OnFork {
 }
 
 /// Maps some words of a file for good.
-pub fn map<const WORDS: usize>(
-    fd: RawFd,
-    offset: usize,
-    on_fork: OnFork,
-) -> io::Result<&'static [AtomicU64; WORDS]> {
+pub fn map(fd: RawFd, offset: usize, words: usize, on_fork: OnFork) -> io::Result<&'static [AtomicU64]> {
     let lead = offset % page_size();
-    let (length, access) = (lead + 8 * WORDS, libc::PROT_READ | libc::PROT_WRITE);
+    let (length, access) = (lead + 8 * words, libc::PROT_READ | libc::PROT_WRITE);
     // SAFETY: the mapping is new, aligned, inside the file and never removed.
     unsafe {
         let pages =
@@ -111,7 +107,7 @@ pub fn map<const WORDS: usize>(
         if on_fork == OnFork::Omit {
             libc::madvise(pages, length, libc::MADV_DONTFORK);
         }
-        Ok(&*pages.byte_add(lead).cast())
+        Ok(std::slice::from_raw_parts(pages.byte_add(lead).cast(), words))
     }
 }
 

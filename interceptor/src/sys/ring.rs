@@ -55,9 +55,11 @@ impl RingWriter {
         has_launcher: bool,
     ) -> io::Result<Self> {
         let file = file::in_folder(folder, || Descriptor::open_guarded(folder.join(ring::CURSOR)))?;
-        let mapped = file.with(|fd, _| file::allocate(fd, 16).and_then(|()| file::map(fd, 0, OnFork::Omit)));
+        let mapped =
+            file.with(|fd, _| file::allocate(fd, 16).and_then(|()| file::map(fd, 0, 2, OnFork::Omit)));
         file.close();
-        let [cursor, boot] = mapped?;
+        let words = mapped?;
+        let (cursor, boot) = (&words[0], &words[1]);
         let writer = Self { ring, first_chunk, cursor };
         let is_new = recording.with(|fd, size| {
             // The cursor of a new ring is set first, so that no other process searches the ring for it.
@@ -100,11 +102,11 @@ impl RingWriter {
         })
     }
 
-    /// Whether the live folder has room for one more slab.
-    pub fn has_room_for_slab(&self, folder: &Path) -> bool {
+    /// Whether the live folder has room for so many more words.
+    pub fn has_room(&self, folder: &Path, words: usize) -> bool {
         let sizes =
             || Ok(fs::read_dir(folder)?.flatten().flat_map(|it| it.metadata()).map(|it| it.len()).sum());
-        aside(&sizes).is_ok_and(|used: u64| used + 8 * slab::WORDS as u64 <= self.ring.live_bytes)
+        aside(&sizes).is_ok_and(|used: u64| used + 8 * words as u64 <= self.ring.live_bytes)
     }
 
     /// Moves into the ring what dead processes have left in the live folder, as a launcher would.

@@ -9,8 +9,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use bytemuck::cast_slice;
 use clscope_core::recording::format::field::Body;
@@ -23,7 +23,12 @@ use super::ring::{self, RingWriter};
 /// Whenever a plain recording would grow past a multiple of this, its disk is checked for room.
 const ROOM_CHECK_BYTES: u64 = 1 << 20;
 
-pub type Slab = [AtomicU64; slab::WORDS];
+/// The size of a large slab. A ring gives one only while its live folder has room for so many of them.
+const LARGE_WORDS: usize = 8 * slab::WORDS;
+const ROOM_FOR_LARGE: usize = 16;
+
+/// What slabs are made of.
+pub type Word = AtomicU64;
 
 pub struct Storage {
     recording: Descriptor,
@@ -31,6 +36,10 @@ pub struct Storage {
     folder: PathBuf,
     /// `None` if the process may write the recording but not beside it. Its slabs are then in memory.
     slabs: Option<Descriptor>,
+    /// How many bytes of that file are mapped.
+    mapped: AtomicUsize,
+    /// Whether a slab has been refused. A later one would be taken for that one's stream.
+    is_full: AtomicBool,
 }
 
 impl Storage {
@@ -60,7 +69,7 @@ impl Storage {
                 return Err(error);
             }
         };
-        Ok(Self { recording, ring, folder, slabs })
+        Ok(Self { recording, ring, folder, slabs, mapped: 0.into(), is_full: false.into() })
     }
 
     /// How many bytes all processes have written. This goes back if a plain recording is emptied.
@@ -95,28 +104,32 @@ impl Storage {
         })
     }
 
-    /// Adds and maps, for good, the slab with this number. Once a ring's live folder is full, it has no further
-    /// slabs for any process that has one.
-    pub fn add_slab(&self, number: usize) -> io::Result<Option<&'static Slab>> {
+    /// Adds and maps, for good, the next slab. Once a ring's live folder is full, it has no further slabs for any
+    /// process that has one.
+    pub fn add_slab(&self, wants_large: bool) -> io::Result<Option<&'static [Word]>> {
         let Some(slabs) = &self.slabs else { return Ok(None) };
-        let offset = number * size_of::<Slab>();
-        if let Some(ring) = self.ring.as_ref().filter(|_| number > 0) {
-            let are_all_mapped = slabs.with(|_, size| Ok(size == offset as u64))?;
-            if !are_all_mapped || !ring.has_room_for_slab(&self.folder) {
-                return Ok(None);
-            }
+        let offset = self.mapped.load(Relaxed);
+        let has_room = |words| self.ring.as_ref().is_none_or(|ring| ring.has_room(&self.folder, words));
+        if self.is_full.load(Relaxed) || (offset > 0 && !has_room(slab::WORDS)) {
+            self.is_full.store(true, Relaxed);
+            return Ok(None);
         }
-        let (limit, zeroes) = (SizeLimit::now(), vec![0; size_of::<Slab>()]);
-        slabs.with(|fd, _| {
-            // Writing the zeroes reserves the disk space, so that a store to the mapping cannot fail.
-            write(fd, offset as u64, &zeroes, limit)?;
-            if number == 0 {
+        let is_large = wants_large && has_room(ROOM_FOR_LARGE * LARGE_WORDS);
+        let (limit, mut empty) =
+            (SizeLimit::now(), vec![0; if is_large { LARGE_WORDS } else { slab::WORDS }]);
+        empty[slab::FURTHER_WORDS] = (empty.len() - slab::WORDS) as u64;
+        let slab = slabs.with(|fd, _| {
+            // Writing it all reserves the disk space, so that a store to the mapping cannot fail.
+            write(fd, offset as u64, cast_slice(&empty), limit)?;
+            if offset == 0 {
                 // The mapping keeps this lock until the process ends or execs, even if the descriptor is closed.
                 // SAFETY: the call takes only integers.
                 checked(unsafe { libc::flock(fd, libc::LOCK_EX | libc::LOCK_NB) })?;
             }
-            map(fd, offset, OnFork::Omit).map(Some)
-        })
+            map(fd, offset, empty.len(), OnFork::Omit)
+        })?;
+        self.mapped.store(offset + size_of_val(slab), Relaxed);
+        Ok(Some(slab))
     }
 
     /// Takes the slabs out of the live folder, and removes that if no other process has any there.
@@ -140,14 +153,14 @@ impl Storage {
     }
 }
 
-static SHUT_OUT: OnceLock<&[AtomicU64; shut_out::WORDS]> = OnceLock::new();
+static SHUT_OUT: OnceLock<&[AtomicU64]> = OnceLock::new();
 
 /// Maps the launcher's file, if there is one, while the process can still reach it. Keeps no descriptor.
 pub fn map_launcher_file(recording: &Path) {
     let path = folder_of(recording).join(live::LAUNCHER);
     let is_whole = fs::metadata(&path).is_ok_and(|file| file.len() == 8 * shut_out::WORDS as u64);
     if is_whole && let Ok(file) = Descriptor::open_guarded(path) {
-        _ = file.with(|fd, _| map(fd, 0, OnFork::Inherit)).map(|words| SHUT_OUT.set(words));
+        _ = file.with(|fd, _| map(fd, 0, shut_out::WORDS, OnFork::Inherit)).map(|words| SHUT_OUT.set(words));
         file.close();
     }
 }
@@ -179,18 +192,17 @@ fn create_empty(path: PathBuf) -> io::Result<()> {
 }
 
 /// A slab that is in no file.
-pub fn private_slab() -> &'static Slab {
-    let words: Box<[_]> = (0..slab::WORDS).map(|_| AtomicU64::new(0)).collect();
-    Box::leak(words).first_chunk().expect("it has a slab's length")
+pub fn private_slab() -> &'static [Word] {
+    Box::leak((0..slab::WORDS).map(|_| AtomicU64::new(0)).collect())
 }
 
 /// Puts private memory where a mapped slab was, in a forked child.
-pub fn replace_in_child(slab: &Slab) {
+pub fn replace_in_child(slab: *const Word, words: usize) {
     let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    let lead = slab.as_ptr().addr() % page_size();
-    let pages = slab.as_ptr().wrapping_byte_sub(lead).cast_mut().cast();
+    let lead = slab.addr() % page_size();
+    let pages = slab.wrapping_byte_sub(lead).cast_mut().cast();
     // SAFETY: without `MAP_FIXED` the address is only a wish, granted where the child has a hole.
-    unsafe { libc::mmap(pages, lead + size_of::<Slab>(), access, kind, -1, 0) };
+    unsafe { libc::mmap(pages, lead + 8 * words, access, kind, -1, 0) };
 }
 
 fn folder_of(recording: &Path) -> PathBuf {

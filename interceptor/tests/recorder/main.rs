@@ -42,7 +42,7 @@ fn model(preemptions: usize, test: impl Fn() + Send + Sync + 'static) {
 fn begin() -> io::Result<&'static Log> {
     let mut fields = Body::default();
     fields.number(field::NEEDS, Needs::CALLS.bits()).text(field::FUNCTIONS, "call");
-    Ok(Box::leak(Box::new(Log::begin(Path::new("run.clrec"), None, &fields)?)))
+    Ok(Box::leak(Box::new(Log::begin(Path::new("run.clrec"), None, false, &fields)?)))
 }
 
 /// Appends a record as a thread's writer does, and says whether it was kept.

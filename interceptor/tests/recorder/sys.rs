@@ -47,12 +47,12 @@ pub mod storage {
     /// How many words of records a slab holds.
     pub const CAPACITY: usize = 4;
 
-    pub type Slab = [AtomicU64; slab::DATA + CAPACITY];
+    pub type Word = AtomicU64;
 
     #[derive(Default)]
     pub struct Disk {
         pub recording: Vec<u64>,
-        pub slabs: Vec<&'static Slab>,
+        pub slabs: Vec<&'static [Word]>,
         pub is_full: bool,
         /// The `errno` of a process that could not record.
         pub untraced: Option<u64>,
@@ -106,7 +106,7 @@ pub mod storage {
             room().map(|()| DISK.with_borrow_mut(|disk| disk.recording.extend(&*chunks)))
         }
 
-        pub fn add_slab(&self, _: usize) -> io::Result<Option<&'static Slab>> {
+        pub fn add_slab(&self, _: bool) -> io::Result<Option<&'static [Word]>> {
             let slab = room().map(|()| private_slab())?;
             DISK.with_borrow_mut(|disk| disk.slabs.push(slab));
             Ok(Some(slab))
@@ -127,9 +127,9 @@ pub mod storage {
         DISK.with_borrow_mut(|disk| disk.untraced = Some(errno));
     }
 
-    pub fn private_slab() -> &'static Slab {
-        Box::leak(Box::new(std::array::from_fn(|_| AtomicU64::new(0))))
+    pub fn private_slab() -> &'static [Word] {
+        Box::leak((0..slab::DATA + CAPACITY).map(|_| Word::new(0)).collect())
     }
 
-    pub fn replace_in_child(_: &Slab) {}
+    pub fn replace_in_child(_: *const Word, _: usize) {}
 }

@@ -85,6 +85,8 @@ pub mod slab {
     pub const PREVIOUS_END: usize = 5;
     /// How many of the stream's records are in the recording.
     pub const WRITTEN: usize = 6;
+    /// How many words it has beyond [`WORDS`].
+    pub const FURTHER_WORDS: usize = 7;
     /// In the first slab: the system's id for the process. It is 0 until the process has locked the file.
     pub const PID: usize = 8;
     /// In the first slab: how many records of the process could not be kept.
@@ -93,8 +95,13 @@ pub mod slab {
     pub const ERRNO: usize = 10;
     /// The first word of the records.
     pub const DATA: usize = 16;
-    /// The size of the whole.
+    /// The usual size of the whole, and the least.
     pub const WORDS: usize = 4096;
+
+    /// The size of the slab that begins with these words.
+    pub fn length(head: &[u64; DATA]) -> usize {
+        usize::try_from(head[FURTHER_WORDS]).map_or(usize::MAX, |further| further.saturating_add(WORDS))
+    }
 
     /// The records and the words of a [`FILL`].
     #[inline]
@@ -110,11 +117,11 @@ pub mod slab {
 }
 
 /// Appends to `out` the chunks that bring a recording up to date with a process's file of slabs.
-pub fn salvage(process: u64, slabs: &[u64], ended: bool, now_ns: u64, out: &mut Vec<u64>) {
-    let slabs = slabs.as_chunks::<{ slab::WORDS }>().0;
+pub fn salvage(process: u64, mut file: &[u64], ended: bool, now_ns: u64, out: &mut Vec<u64>) {
+    let slabs: Vec<_> = std::iter::from_fn(|| file.split_off(..slab::length(file.first_chunk()?))).collect();
     let Some(first_slab) = slabs.first() else { return };
     let mut open_calls = Vec::new();
-    for (stream, slab) in (0..).zip(slabs) {
+    for (stream, slab) in (0..).zip(&slabs) {
         let (count, words) = slab::split_fill(slab[slab::FILL]);
         let span = Span { stream, first: slab[slab::FIRST], count, previous_end: slab[slab::PREVIOUS_END] };
         let records = span.first.saturating_add(count).max(slab[slab::WRITTEN]);
