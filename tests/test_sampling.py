@@ -260,6 +260,19 @@ def test_calls_are_counted_exactly_and_every_failure_is_kept(clscope, threads, d
     assert sum("error" in call.args for call in trace.named("clSetKernelArg")) == threads * 5
 
 
+@pytest.mark.parametrize(
+    ("stall_every", "stall_ms", "sleep_ms"),
+    [(0, 0, 0), (0, 0, 500), (9_321, 250, 0), (331, 3, 0)],
+    ids=["steady", "the host sleeps", "rare stalls", "a queue that is often full"],
+)
+def test_enqueue_calls_take_as_long_as_the_program_itself_finds(clscope, stall_every, stall_ms, sleep_ms):
+    stalls = {"stall_every": stall_every, "stall_ns": stall_ms * 10**6}
+    recorded, _ = on_mock(clscope, ["own_clock", LAUNCHES, sleep_ms], enqueue_ns=30_000, **stalls)
+    calls = by_name(report(clscope)["calls"])["clEnqueueNDRangeKernel"]
+    assert calls["count"] == LAUNCHES
+    assert calls["total_ns"] == pytest.approx(int(recorded.stdout), rel=0.15)
+
+
 @pytest.mark.parametrize("driver", [runtimes.pocl, runtimes.mock])
 def test_kernels_that_are_made_for_each_launch_keep_their_names(clscope, driver):
     trace = clscope.record([program("sampled"), "new_kernels", 3000], "--sample", env=driver()).trace

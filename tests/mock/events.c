@@ -158,6 +158,8 @@ cl_int enqueue(cl_command_queue queue, Command command, WAITS) {
     own->asked_for = event;
     own->profiled = queue->properties & CL_QUEUE_PROFILING_ENABLE;
     cl_ulong call_ns = settings.enqueue_ns + (event && own->profiled ? settings.timing_ns : 0);
+    static _Atomic long calls;
+    if (settings.stall_every && ++calls % settings.stall_every == 0) call_ns += settings.stall_ns;
     if (call_ns) wait_until(now() + call_ns);
     own->wait_count = wait_count;
     own->waits = calloc(wait_count, sizeof *waits);

@@ -35,8 +35,10 @@ void read_settings(void) {
         .item_ns = number("MOCK_ITEM_NS", "0"),
         .latency_ns = number("MOCK_LATENCY_NS", "5000"), /* from enqueue to the earliest start */
         .bytes_per_us = number("MOCK_BYTES_PER_US", "10000"),
-        .enqueue_ns = number("MOCK_ENQUEUE_NS", "0"),      /* what every enqueue call takes */
-        .timing_ns = number("MOCK_TIMING_NS", "0"),        /* what an event of a profiling queue adds to its enqueue */
+        .enqueue_ns = number("MOCK_ENQUEUE_NS", "0"),   /* what every enqueue call takes */
+        .timing_ns = number("MOCK_TIMING_NS", "0"),     /* what an event of a profiling queue adds to its enqueue */
+        .stall_every = number("MOCK_STALL_EVERY", "0"), /* of so many enqueue calls, the last takes STALL_NS more */
+        .stall_ns = number("MOCK_STALL_NS", "0"),
         .failing_kernel = text("MOCK_FAILING_KERNEL", ""), /* ends with CL_OUT_OF_RESOURCES */
         .hanging_kernel = text("MOCK_HANGING_KERNEL", ""), /* never ends */
         .absurd_kernel = text("MOCK_ABSURD_KERNEL", ""),   /* says that its name is longer than memory */

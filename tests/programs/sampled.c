@@ -39,6 +39,21 @@ static void spikes(void) { loop(spike_steps, one_item); }
 static void sizes(void) { loop(even_steps, three_sizes); }
 static void many_sizes(void) { loop(even_steps, all_sizes); }
 
+/* Prints the nanoseconds of all its enqueue calls. Half-way through it sleeps for SECOND milliseconds. */
+static void own_clock(void) {
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    double enqueue_ns = 0;
+    for (long i = 0; i < first; i++) {
+        double start = now_ns();
+        launch(lane, NULL);
+        enqueue_ns += now_ns() - start;
+        if (i % BATCH == BATCH - 1) OK(clFinish(lane.queue));
+        if (i == (first + BATCH) / 2) usleep(second * 1000);
+    }
+    printf("%.0f\n", enqueue_ns);
+}
+
 /* SECOND launches of the first burst take 7 ms. That follows the first 32, since each launch is waited for. */
 static void interrupted(void) {
     setup();
@@ -312,5 +327,5 @@ int main(int argc, char **argv) {
                     MODE(spikes), MODE(stuck), MODE(two_lines), MODE(threads), MODE(own_events), MODE(many_kinds),
                     MODE(ranges), MODE(failure), MODE(second_thread), MODE(indirect_failure), MODE(stuck_later),
                     MODE(interrupted), MODE(turns_long), MODE(mappings), MODE(new_kernels), MODE(rebuilt),
-                    MODE(late_kind), MODE(cut_short));
+                    MODE(late_kind), MODE(cut_short), MODE(own_clock));
 }

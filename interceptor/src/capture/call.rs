@@ -18,6 +18,8 @@ pub struct Call {
     pub op: u16,
     /// What the thread was in before. A callback may make a call inside another.
     outer: Inside,
+    /// Whether [`time`](Self::time) sets `start` and `end`.
+    pub reads_clock: bool,
     pub start: u64,
     pub end: u64,
     pub error: cl_int,
@@ -33,6 +35,7 @@ impl Call {
             table,
             op: function.op(),
             outer,
+            reads_clock: true,
             start: 0,
             end: 0,
             error: 0,
@@ -43,12 +46,16 @@ impl Call {
     #[inline(always)]
     pub fn time<T>(&mut self, forward: impl FnOnce() -> T) -> T {
         self.thread.writer.inside.set(Inside::CALL);
-        self.start = clock::tick();
+        if self.reads_clock {
+            self.start = clock::tick();
+        }
         if self.is_outermost() {
             self.thread.writer.stream.open_call(self.op, self.start);
         }
         let result = forward();
-        self.end = clock::tick();
+        if self.reads_clock {
+            self.end = clock::tick();
+        }
         self.thread.writer.inside.set(self.outer);
         result
     }
@@ -68,15 +75,6 @@ impl Call {
     #[inline(always)]
     pub fn record_if_capturing(&self) {
         if routes::phase() == Phase::On { self.record() } else { self.close() }
-    }
-
-    /// Counts the call and its length, in the place of a record.
-    #[inline(always)]
-    pub fn count(&self) {
-        if let Some(counts) = self.thread.counts {
-            counts.of(self.op).add(self.end.wrapping_sub(self.start));
-        }
-        self.close();
     }
 
     /// It takes the call by value, so that the fast path can keep that in registers.
@@ -100,8 +98,9 @@ impl Call {
         self.close();
     }
 
+    /// Ends the call. One that is only counted needs no more.
     #[inline(always)]
-    fn close(&self) {
+    pub fn close(&self) {
         if self.is_outermost() {
             self.thread.writer.stream.close_call();
         }

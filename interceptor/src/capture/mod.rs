@@ -11,5 +11,6 @@ pub mod stacks;
 mod thread;
 
 pub use call::{Call, Forward};
+pub use counts::{Counter, Thinning};
 pub use session::Session;
 pub use thread::Thread;

@@ -7,6 +7,7 @@ use clscope_core::{Category, Needs, key};
 
 use super::callbacks::{with_free_function, wrap_native_kernel};
 use super::sampling;
+use super::untimed::enqueue_untimed;
 use super::waits::after_wait;
 use super::work::Work;
 use crate::api::types::*;
@@ -36,17 +37,7 @@ pub fn enqueue<'a, R>(
     {
         sampled = sampling::choose(call, known, wait_list, &work);
         if let Some((class, Turn::Untimed)) = sampled {
-            let wish = Wish::untimed(!wanted.is_null());
-            let kept_off = known.prepare_profiling(&call.thread.writer, call.table, wish);
-            let result = forward(call, wanted);
-            // Dropping it is an atomic step, which after the counting would wait for those stores.
-            drop(kept_off);
-            match call.error {
-                // SAFETY: the driver has just written there.
-                CL_SUCCESS => sampling::count(call, known, class, unsafe { wanted.as_ref() }.copied(), work),
-                _ => sampling::record_failure(*call),
-            }
-            return result;
+            return enqueue_untimed(call, wanted, forward, (known, category, class), work);
         }
         sampling::before_timed(call.thread, known, sampled.map(|(_, turn)| turn));
     }

@@ -6,6 +6,7 @@ mod enqueue;
 mod objects;
 mod queues;
 mod sampling;
+mod untimed;
 mod waits;
 mod work;
 

@@ -1,19 +1,17 @@
-//! What an enqueue does under `--sample`.
+//! Chooses the commands that are timed under `--sample`.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_core::key;
 use clscope_core::recording::format::{field, record};
 
 use super::objects::record_kernel;
-use super::waits::after_wait;
 use super::work::Work;
 use crate::api::types::*;
 use crate::api::{Array, Function};
-use crate::capture::{Call, Thread, needs};
+use crate::capture::{Call, Thread};
 use crate::state::pending::Effort;
 use crate::state::queues::Queue;
-use crate::state::sampler::{Class, Traits, Turn, Untimed};
+use crate::state::sampler::{Class, Traits, Turn};
 use crate::sys::clock;
 use crate::sys::hint::is_seldom;
 
@@ -75,58 +73,11 @@ pub fn before_timed(thread: &Thread, queue: &Queue, turn: Option<Turn>) {
     thread.write_untimed_commands();
 }
 
-/// Counts an untimed command after its call, which gave the program `event` if it asked for one.
-#[inline(always)]
-pub fn count<'a>(
-    call: &Call,
-    queue: &Queue,
-    class: &'static Class,
-    event: Option<Handle>,
-    work: impl Fn(&Call) -> Work<'a>,
-) {
-    let Call { thread, start, end, .. } = *call;
-    thread.untraced(|| {
-        let work = work(call);
-        let (class, bytes) = (class.number, work.bytes.unwrap_or(0) as u64);
-        let event = event.map_or(0, |event| event as u64);
-        let command = Untimed { class, queue: queue.handle() as u64, bytes, event, start, end };
-        thread.session.state.sampler.count(&thread.sampler, command);
-        if work.blocking || needs::logs(thread.session.needs) {
-            record_untimed(*call, queue, work.blocking, work.is_upload());
-        } else {
-            call.count();
-        }
-    });
-}
-
-#[cold]
-fn record_untimed(call: Call, queue: &Queue, is_blocking: bool, is_upload: bool) {
-    let (writer, state, handle) = (&call.thread.writer, &call.thread.session.state, queue.handle());
-    let is_drained = is_blocking && !is_upload && queue.pending.in_order();
-    call.record_with(|body| {
-        body.number(field::QUEUE, handle as u64)
-            .flag(field::COMPLETE, is_drained)
-            .flag(key::BLOCKING, is_blocking)
-    });
-    if is_blocking {
-        state.sampler.write_counts(writer, is_drained.then_some(handle));
-        queue.pending.flushed_at(call.start);
-        after_wait(&call, || state.queues.collect_after_wait(writer, queue, None));
-    }
-}
-
 /// Records the name of a kernel whose launch is about to be recorded, if that was put off when it was made.
 #[cold]
 pub fn name_kernel(call: &Call, handle: Handle) {
     let sampler = &call.thread.session.state.sampler;
     sampler.name_kernel(handle, call.end, |kernel| record_kernel(call, handle, &kernel.name, kernel.program));
-}
-
-/// Records an enqueue that has failed, perhaps for the sake of an untimed command before it.
-#[cold]
-pub fn record_failure(call: Call) {
-    call.thread.write_untimed_commands();
-    call.record();
 }
 
 /// Looks at an enqueue in a burst. The untimed ones around it show the cost of timing.

@@ -65,6 +65,12 @@ impl Writer {
         result.ok()
     }
 
+    /// The tick at which its last record ended.
+    #[inline]
+    pub fn previous_end(&self) -> u64 {
+        self.previous_end.get()
+    }
+
     /// Whether work of ours has panicked on any thread.
     #[inline]
     pub fn has_panicked(&self) -> bool {

@@ -36,6 +36,20 @@ pub fn now_ns(clock: libc::clockid_t) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// The monotonic time as of the kernel's last timer interrupt, which is quicker to read than the cycle counter.
+#[inline(always)]
+pub fn coarse_ns() -> u64 {
+    now_ns(libc::CLOCK_MONOTONIC_COARSE)
+}
+
+/// The step of [`coarse_ns`], 1 to 10 ms.
+pub fn coarse_step_ns() -> u64 {
+    let mut step = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &mut step) };
+    step.tv_nsec as u64
+}
+
 /// A number that changes when the machine is booted, and the monotonic clock starts again; 0 if there is none.
 pub fn boot_id() -> u64 {
     std::fs::read("/proc/sys/kernel/random/boot_id").map_or(0, |id| xxhash_rust::xxh3::xxh3_64(&id))

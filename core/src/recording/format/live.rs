@@ -160,3 +160,22 @@ fn the_name_of_an_entry_gives_it_back() {
     }
     assert_eq!(Entry::parse(LAUNCHER), None);
 }
+
+#[test]
+fn slabs_of_different_sizes_are_each_salvaged() {
+    let slab = |further_words: usize, record: u64| {
+        let mut slab = vec![0; slab::WORDS + further_words];
+        (slab[slab::FURTHER_WORDS], slab[slab::FILL]) = (further_words as u64, slab::fill_of_record(1));
+        slab[slab::DATA] = record;
+        slab
+    };
+    let mut file = [slab(3 * slab::WORDS, 1001), slab(0, 1002), slab(0, 1003)].concat();
+    let salvaged = |file: &[u64]| {
+        let mut chunks = Vec::new();
+        salvage(7, file, true, 0, &mut chunks);
+        chunks.into_iter().filter(|word| (1001..=1003).contains(word)).collect::<Vec<_>>()
+    };
+    assert_eq!(salvaged(&file), [1001, 1002, 1003]);
+    file[5 * slab::WORDS + slab::FURTHER_WORDS] = u64::MAX;
+    assert_eq!(salvaged(&file), [1001, 1002]);
+}

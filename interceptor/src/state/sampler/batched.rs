@@ -33,6 +33,12 @@ impl<S: Changeable> Default for Outbox<S> {
 }
 
 impl<S: Changeable> Outbox<S> {
+    /// Whether it holds no change, as after every reading of the state.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.0.borrow().as_ref().is_none_or(|(producer, _)| producer.slots() == S::BATCH)
+    }
+
     /// Fetches the place of the next change. That is slow to write to if another thread has read it last.
     #[inline]
     pub fn prepare(&self) {

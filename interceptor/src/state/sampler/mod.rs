@@ -17,6 +17,7 @@ mod schedule;
 mod stretches;
 mod user_events;
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use self::batched::{Batched, Outbox};
@@ -46,6 +47,16 @@ pub struct ThreadSampler {
     classes: ClassCache,
     kernels: NewKernels,
     untimed: Outbox<Stretches>,
+    /// The [end](Untimed::end) of its last untimed command.
+    last_end: Cell<u64>,
+}
+
+impl ThreadSampler {
+    /// The tick of its last untimed command, unless that may have been recorded since.
+    #[inline(always)]
+    pub fn open_stretch(&self) -> Option<u64> {
+        (!self.untimed.is_empty()).then(|| self.last_end.get())
+    }
 }
 
 pub struct Sampler {
@@ -123,6 +134,7 @@ impl Sampler {
 
     #[inline(always)]
     pub fn count(&self, thread: &ThreadSampler, command: Untimed) {
+        thread.last_end.set(command.end);
         self.stretches.change(&thread.untimed, command);
     }
 
@@ -130,9 +142,11 @@ impl Sampler {
     pub fn write_counts(&self, writer: &Writer, drained: Option<Handle>) {
         // They are written under the lock, so that a wait which finds no counts here begins after their record.
         self.stretches.with(|stretches| {
+            if !stretches.is_empty() {
+                self.has_untimed.store(true, Relaxed);
+            }
             if let Some(quickest_call) = stretches.write(writer, drained.map(|queue| queue as u64)) {
                 self.schedule.see_untimed_call(quickest_call);
-                self.has_untimed.store(true, Relaxed);
             }
         });
     }
@@ -154,13 +168,16 @@ impl Sampler {
         if earlier_ns.saturating_add(ticks) <= explained_ns || results.is_starved() {
             return;
         }
-        let ((tick, ns), (first_tick, first_ns)) = (clock::pair(), self.origin);
-        let ns_per_tick = ns.wrapping_sub(first_ns) as f64 / tick.wrapping_sub(first_tick) as f64;
-        let waited_ns = earlier_ns.saturating_add((ticks as f64 * ns_per_tick) as u64);
+        let waited_ns = earlier_ns.saturating_add((ticks as f64 * self.ns_per_tick()) as u64);
         match waited_ns.saturating_sub(explained_ns) {
             STALL_NS.. => self.schedule.watch(class::probation_after(waited_ns).into()),
             unexplained_ns => self.unexplained_ns.store(unexplained_ns, Relaxed),
         }
+    }
+
+    pub fn ns_per_tick(&self) -> f64 {
+        let ((tick, ns), (first_tick, first_ns)) = (clock::pair(), self.origin);
+        ns.wrapping_sub(first_ns) as f64 / tick.wrapping_sub(first_tick) as f64
     }
 
     /// Notes that the program has learnt of a failed command. The next ones are timed, so that they are named.

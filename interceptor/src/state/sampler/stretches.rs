@@ -14,7 +14,7 @@ pub struct Untimed {
     pub bytes: u64,
     /// The event that the program got for it, or 0.
     pub event: u64,
-    /// The ticks of its enqueue call.
+    /// The ticks of its enqueue call. If that did not read the clock, both are the last that its thread has read.
     pub start: u64,
     pub end: u64,
 }
@@ -46,8 +46,9 @@ impl Changeable for Stretches {
 
     #[inline(always)]
     fn apply(&mut self, Untimed { class, queue, bytes, event, start, end }: Untimed) {
-        let ticks = end.wrapping_sub(start);
-        self.quickest_call = Some(self.quickest_call.map_or(ticks, |quickest| quickest.min(ticks)));
+        if let ticks @ 1.. = end.wrapping_sub(start) {
+            self.quickest_call = Some(self.quickest_call.map_or(ticks, |quickest| quickest.min(ticks)));
+        }
         let stretch = match self.open.iter_mut().find(|stretch| stretch.queue == queue) {
             Some(stretch) => stretch,
             None => self.begin(queue, start),
@@ -69,6 +70,10 @@ impl Changeable for Stretches {
 }
 
 impl Stretches {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
     #[cold]
     fn begin(&mut self, queue: u64, start: u64) -> &mut Stretch {
         let index = self.open.len();
@@ -76,8 +81,8 @@ impl Stretches {
         &mut self.open[index]
     }
 
-    /// Records them. Those of the queue `drained` are known to be over. If there were any, this gives the ticks of
-    /// their quickest enqueue call.
+    /// Records them. Those of the queue `drained` are known to be over. This gives the ticks of their quickest enqueue
+    /// call that read the clock.
     pub fn write(&mut self, writer: &Writer, drained: Option<u64>) -> Option<u64> {
         for mut stretch in self.open.drain(..) {
             writer.record(record::UNTIMED_COMMANDS, stretch.start, clock::tick(), |body| {
