@@ -191,6 +191,12 @@ def test_a_hidden_loader_is_told_of_beside_a_traced_one_with_the_same_driver(cls
     assert outcome(clscope, [plain, "close", layered], env) == (1, True)
 
 
+def test_only_the_process_that_used_it_is_told_of(clscope):
+    env = runtimes.mock() | {"DRIVER": str(runtimes.mock_library())}
+    recorded = clscope.record([host(), hidden_loader("-DWITHOUT_LAYERS"), "fork", "fork"], env=env)
+    assert recorded.stderr.count("one of its OpenCL loaders") == recorded.trace.info["lost"] == 1
+
+
 def test_a_loader_in_another_namespace_is_traced_or_told_of(clscope):
     assert outcome(clscope, ["apart", module()], runtimes.mock()) == (1, False)
     assert outcome(clscope, ["apart", module()], mock_without_layers()) == (0, True)

@@ -262,7 +262,7 @@ def test_calls_are_counted_exactly_and_every_failure_is_kept(clscope, threads, d
 
 @pytest.mark.parametrize(
     ("stall_every", "stall_ms", "sleep_ms"),
-    [(0, 0, 0), (0, 0, 500), (9_321, 250, 0), (331, 3, 0)],
+    [(0, 0, 0), (0, 0, 500), (18_321, 250, 0), (331, 3, 0)],
     ids=["steady", "the host sleeps", "rare stalls", "a queue that is often full"],
 )
 def test_enqueue_calls_take_as_long_as_the_program_itself_finds(clscope, stall_every, stall_ms, sleep_ms):
@@ -271,6 +271,19 @@ def test_enqueue_calls_take_as_long_as_the_program_itself_finds(clscope, stall_e
     calls = by_name(report(clscope)["calls"])["clEnqueueNDRangeKernel"]
     assert calls["count"] == LAUNCHES
     assert calls["total_ns"] == pytest.approx(int(recorded.stdout), rel=0.15)
+
+
+def test_an_enqueue_that_stalls_and_then_fails_has_its_length(clscope):
+    env = runtimes.mock(kernel_ns=2000, enqueue_ns=30_000, stall_every=19_321, stall_ns=300_000_000, stall_fails=1)
+    trace = clscope.record([program("sampled"), "own_clock", LAUNCHES], "--sample", env=env, status=3).trace
+    (failed,) = (call for call in trace.named("clEnqueueNDRangeKernel") if "error" in call.args)
+    assert failed.duration > 250_000_000
+
+
+def test_a_sampled_program_records_within_a_small_limit_on_files(clscope):
+    script = f'eval "$("$0" env --sample run.clrec)"; ulimit -f 400; exec {program("sampled")} even 500'
+    process.run(["sh", "-c", script, clscope.binary], env=runtimes.mock(), cwd=clscope.folder)
+    assert report(clscope, "run.clrec")["kernels"][0]["count"] == 500
 
 
 @pytest.mark.parametrize("driver", [runtimes.pocl, runtimes.mock])

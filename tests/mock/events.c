@@ -151,6 +151,11 @@ cl_int enqueue(cl_command_queue queue, Command command, WAITS) {
     if (!wait_count != !waits) return CL_INVALID_EVENT_WAIT_LIST;
     if (queue->properties & RECORDABLE) return event ? CL_INVALID_OPERATION : CL_SUCCESS;
     if (event && settings.refuse_events) return CL_INVALID_EVENT;
+    static _Atomic long calls;
+    if (settings.stall_every && ++calls % settings.stall_every == 0) {
+        wait_until(now() + settings.stall_ns);
+        if (settings.stall_fails) return CL_OUT_OF_RESOURCES;
+    }
     queue->enqueuing++;
     cl_event own = create(sizeof *own, destroy_event, NULL);
     retain(own->queue = queue);
@@ -158,8 +163,6 @@ cl_int enqueue(cl_command_queue queue, Command command, WAITS) {
     own->asked_for = event;
     own->profiled = queue->properties & CL_QUEUE_PROFILING_ENABLE;
     cl_ulong call_ns = settings.enqueue_ns + (event && own->profiled ? settings.timing_ns : 0);
-    static _Atomic long calls;
-    if (settings.stall_every && ++calls % settings.stall_every == 0) call_ns += settings.stall_ns;
     if (call_ns) wait_until(now() + call_ns);
     own->wait_count = wait_count;
     own->waits = calloc(wait_count, sizeof *waits);

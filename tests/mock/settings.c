@@ -39,6 +39,7 @@ void read_settings(void) {
         .timing_ns = number("MOCK_TIMING_NS", "0"),     /* what an event of a profiling queue adds to its enqueue */
         .stall_every = number("MOCK_STALL_EVERY", "0"), /* of so many enqueue calls, the last takes STALL_NS more */
         .stall_ns = number("MOCK_STALL_NS", "0"),
+        .stall_fails = number("MOCK_STALL_FAILS", "0"),    /* and then returns CL_OUT_OF_RESOURCES */
         .failing_kernel = text("MOCK_FAILING_KERNEL", ""), /* ends with CL_OUT_OF_RESOURCES */
         .hanging_kernel = text("MOCK_HANGING_KERNEL", ""), /* never ends */
         .absurd_kernel = text("MOCK_ABSURD_KERNEL", ""),   /* says that its name is longer than memory */

@@ -77,6 +77,15 @@ impl Call {
         if routes::phase() == Phase::On { self.record() } else { self.close() }
     }
 
+    /// Counts the call with this length, in the place of a record.
+    #[inline(always)]
+    pub fn count(&self, ticks: u64) {
+        if let Some(counts) = self.thread.counts {
+            counts.of(self.op).add(ticks);
+        }
+        self.close();
+    }
+
     /// It takes the call by value, so that the fast path can keep that in registers.
     #[cold]
     fn record_failure(self) {
@@ -98,9 +107,8 @@ impl Call {
         self.close();
     }
 
-    /// Ends the call. One that is only counted needs no more.
     #[inline(always)]
-    pub fn close(&self) {
+    fn close(&self) {
         if self.is_outermost() {
             self.thread.writer.stream.close_call();
         }

@@ -12,33 +12,23 @@ use crate::recorder::Writer;
 use crate::sys::clock;
 use crate::sys::sync::lock;
 
-/// When the calls of a function may go without a reading of the cycle counter.
-pub struct Thinning {
-    /// It takes a streak of so many calls, each of at most so many ticks.
-    streak: u64,
-    longest_ticks: u64,
-    /// Up to this many calls are then counted between two that are timed.
-    most_skipped: u64,
-}
-
-impl Thinning {
-    /// For a function that only sets, asks, retains or releases, while that takes under about 2 µs.
-    pub const QUICK: Self = Self { streak: 32, longest_ticks: 5000, most_skipped: 256 };
-    /// For the enqueues of untimed kernels, under about 1 ms. A virtual machine holds one up for less than that quite
-    /// often. One that blocks for a full queue comes again after hundreds of others, so the streak is long.
-    pub const LAUNCHES: Self = Self { streak: 4096, longest_ticks: 2_500_000, most_skipped: 32 };
-}
+/// A call of up to about 2 µs is quick.
+const QUICK_TICKS: u64 = 5000;
+/// A function goes untimed only after this many quick calls in a row.
+const STREAK: u64 = 32;
+/// Up to this many calls are counted between two that are timed.
+const MOST_SKIPPED: u64 = 256;
 
 /// One thread's calls of one function. Only that thread writes, so it needs no atomic additions.
 #[derive(Default)]
 pub struct Counter {
-    /// The calls that were not recorded, and their time.
+    /// The calls that were not recorded, and the time of those whose length is known.
     calls: AtomicU64,
     ticks: AtomicU64,
     /// The value of `calls` at which the next one is timed.
     timed_at: AtomicU64,
     streak: AtomicU64,
-    /// A running mean of the short calls that were timed.
+    /// A running mean of the quick calls that were timed. It stays 0 for a function whose calls are all measured.
     mean_ticks: AtomicU64,
 }
 
@@ -51,29 +41,28 @@ impl Counter {
     /// Counts a call that was not timed.
     #[inline(always)]
     pub fn skip(&self) {
-        self.add(self.mean_ticks.load(Relaxed));
+        self.calls.store(self.calls.load(Relaxed) + 1, Relaxed);
     }
 
     /// Counts a call of this length.
     #[inline(always)]
     pub fn add(&self, ticks: u64) {
         self.ticks.store(self.ticks.load(Relaxed).wrapping_add(ticks), Relaxed);
-        self.calls.store(self.calls.load(Relaxed) + 1, Relaxed);
+        self.skip();
     }
 
-    /// Takes a call that was timed, and decides how many of the next are not.
-    pub fn see_timed(&self, start: u64, end: u64, thinning: &Thinning) {
+    /// Takes a call that was recorded, and decides how many of the next are not.
+    pub fn see_timed(&self, start: u64, end: u64) {
         let ticks = end.wrapping_sub(start);
-        if ticks > thinning.longest_ticks {
-            self.timed_at.store(0, Relaxed);
+        if ticks > QUICK_TICKS {
             return self.streak.store(0, Relaxed);
         }
         let (streak, mean) = (self.streak.load(Relaxed) + 1, self.mean_ticks.load(Relaxed));
         let weight = streak.min(8);
         self.streak.store(streak, Relaxed);
         self.mean_ticks.store((mean * (weight - 1) + ticks + weight / 2) / weight, Relaxed);
-        if streak >= thinning.streak {
-            let skipped = FixedState::default().hash_one(end) % thinning.most_skipped;
+        if streak >= STREAK {
+            let skipped = FixedState::default().hash_one(end) % MOST_SKIPPED;
             self.timed_at.store(self.calls.load(Relaxed) + skipped, Relaxed);
         }
     }
@@ -113,7 +102,7 @@ impl CallCounts {
             let total = (counter.calls.load(Relaxed), counter.ticks.load(Relaxed));
             if total.0 > written.0 {
                 let (calls, now) = (total.0 - written.0, clock::tick());
-                let ticks = total.1.wrapping_sub(written.1);
+                let ticks = total.1.wrapping_sub(written.1) + calls * counter.mean_ticks.load(Relaxed);
                 writer.record(record::UNTIMED_CALLS, now.saturating_sub(ticks), now, |body| {
                     body.number(field::NUMBER, *thread)
                         .list(field::COUNTS, [function.op().into(), calls].into_iter())

@@ -11,6 +11,5 @@ pub mod stacks;
 mod thread;
 
 pub use call::{Call, Forward};
-pub use counts::{Counter, Thinning};
 pub use session::Session;
 pub use thread::Thread;

@@ -3,7 +3,7 @@
 use super::caller;
 use crate::api::result::Returned;
 use crate::api::{DispatchTable, Function};
-use crate::capture::{Call, Thinning, Thread};
+use crate::capture::{Call, Thread};
 use crate::recorder::Inside;
 
 /// `timed` makes the call through [`time`].
@@ -42,7 +42,7 @@ pub fn time<R: Returned>(
     call.error = result.error();
     call.record();
     if let Some(counts) = call.thread.counts {
-        counts.of(function.op()).see_timed(call.start, call.end, &Thinning::QUICK);
+        counts.of(function.op()).see_timed(call.start, call.end);
     }
     result
 }

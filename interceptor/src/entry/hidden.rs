@@ -93,6 +93,12 @@ pub fn count_layered_loader() {
     LAYERED.fetch_add(1, Relaxed);
 }
 
+/// Leaves it to the parent of a forked child to tell of the loaders that it has used.
+pub fn forget() {
+    UNHOOKED.iter().chain([&LAYERED]).for_each(|word| word.store(0, Relaxed));
+    HAS_DRIVER.store(false, Relaxed);
+}
+
 /// Runs when the process exits. Only then is it clear that a loader will not start our layer.
 pub fn report() {
     let Some(recording) = &CONFIG.path else { return };

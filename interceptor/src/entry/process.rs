@@ -57,5 +57,6 @@ extern "C" fn forked() {
     Session::forget();
     Thread::forget_all();
     collector::forget();
+    hidden::forget();
     intrusive::forget();
 }

@@ -37,7 +37,7 @@ pub fn enqueue<'a, R>(
     {
         sampled = sampling::choose(call, known, wait_list, &work);
         if let Some((class, Turn::Untimed)) = sampled {
-            return enqueue_untimed(call, wanted, forward, (known, category, class), work);
+            return enqueue_untimed(call, wanted, forward, (known, class), work);
         }
         sampling::before_timed(call.thread, known, sampled.map(|(_, turn)| turn));
     }

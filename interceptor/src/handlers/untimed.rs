@@ -1,16 +1,13 @@
 //! The enqueue of a command that `--sample` only counts.
-//!
-//! To read the cycle counter before and after the call costs as much as all else in the hook. So in a steady loop of
-//! kernels most calls go *unclocked*, and are taken to last as long as the others. The kernel's coarse clock shows one
-//! that stalls.
 
 use clscope_core::recording::format::field;
-use clscope_core::{Category, Needs, key};
+use clscope_core::{Needs, key};
 
 use super::waits::after_wait;
 use super::work::Work;
+use crate::api::Function;
 use crate::api::types::*;
-use crate::capture::{Call, Counter, Forward, Thinning, needs};
+use crate::capture::{Call, Forward, needs};
 use crate::state::profiling::Wish;
 use crate::state::queues::Queue;
 use crate::state::sampler::{Class, Untimed};
@@ -25,17 +22,19 @@ pub fn enqueue_untimed<'a, R>(
     call: &mut Call,
     wanted: *mut Handle,
     forward: impl Forward<*mut Handle, R>,
-    (queue, category, class): (&'static Queue, Category, &Class),
+    (queue, class): (&'static Queue, &Class),
     work: impl Fn(&Call) -> Work<'a>,
 ) -> R {
     let (thread, needs) = (call.thread, call.thread.session.needs);
-    let counter = thread.counts.map(|counts| counts.of(call.op));
+    let stopwatch = &thread.sampler.stopwatch;
     // Among the threads of a queue, the ticks also say whose event is the last.
-    let is_plain = category == Category::KERNEL && wanted.is_null() && !needs.intersects(NEEDS_OF_TICKS);
-    let may_skip = is_plain && counter.is_some_and(Counter::may_skip);
+    let is_plain_launch = call.op == Function::clEnqueueNDRangeKernel.op()
+        && wanted.is_null()
+        && !needs.intersects(NEEDS_OF_TICKS);
     // The first command of a stretch says when that began.
-    let unclocked_from_ns = may_skip.then(|| thread.sampler.open_stretch()).flatten().map(|last_end| {
-        let last_read = last_end.max(thread.writer.previous_end());
+    let is_first = is_plain_launch && thread.sampler.may_begin_stretch();
+    let unclocked_from_ns = (is_plain_launch && !is_first && stopwatch.may_skip()).then(|| {
+        let last_read = stopwatch.last_read().max(thread.writer.previous_end());
         (call.reads_clock, call.start, call.end) = (false, last_read, last_read);
         clock::coarse_ns()
     });
@@ -44,6 +43,12 @@ pub fn enqueue_untimed<'a, R>(
     let result = forward(call, wanted);
     // Dropping it is an atomic step, which after the counting would wait for those stores.
     drop(kept_off);
+    if let Some(from_ns) = unclocked_from_ns {
+        let coarse_ns = clock::coarse_ns().saturating_sub(from_ns);
+        if is_seldom(coarse_ns > 0 || call.error != CL_SUCCESS) {
+            *call = date_afterwards(*call, coarse_ns);
+        }
+    }
     if call.error != CL_SUCCESS {
         record_failure(*call);
         return result;
@@ -57,32 +62,34 @@ pub fn enqueue_untimed<'a, R>(
         let (class, bytes) = (class.number, work.bytes.unwrap_or(0) as u64);
         let command = Untimed { class, queue: queue.handle() as u64, bytes, event, start, end };
         thread.session.state.sampler.count(&thread.sampler, command);
-        let Some(counter) = counter.filter(|_| !work.blocking && !needs::logs(needs)) else {
-            return record_untimed(*call, queue, work.blocking, work.is_upload());
-        };
-        match unclocked_from_ns.map(|from_ns| clock::coarse_ns() - from_ns) {
-            Some(ns) if is_seldom(ns > 0) => count_interrupted(*call, counter, ns),
-            Some(_) => counter.skip(),
-            None => counter.add(end.wrapping_sub(start)),
+        if work.blocking || needs::logs(needs) {
+            record_untimed(*call, queue, work.blocking, work.is_upload());
+        } else if !call.reads_clock {
+            call.count(stopwatch.skip());
+        } else {
+            if is_plain_launch {
+                stopwatch.see((start, end), thread.writer.previous_end(), is_first);
+            }
+            call.count(end.wrapping_sub(start));
         }
-        // The first of a stretch is often slower than the others, so only a call whose turn it was stands for them.
-        if is_plain && !may_skip {
-            counter.see_timed(start, end, &Thinning::LAUNCHES);
-        }
-        call.close();
     });
     result
 }
 
-/// Counts an unclocked call in which the coarse clock went on by `ns`. Any call may meet one step.
+/// Gives an unclocked call its ticks if it has failed or stalled. The coarse clock went on by `coarse_ns` during it,
+/// and any call may meet one step of that.
 #[cold]
-fn count_interrupted(call: Call, counter: &Counter, ns: u64) {
-    if 2 * ns < 3 * clock::coarse_step_ns() {
-        return counter.skip();
+fn date_afterwards(call: Call, coarse_ns: u64) -> Call {
+    let stall_ns = if 2 * coarse_ns < 3 * clock::coarse_step_ns() { 0 } else { coarse_ns };
+    if stall_ns == 0 && call.error == CL_SUCCESS {
+        return call;
     }
-    let ticks = (ns as f64 / call.thread.session.state.sampler.ns_per_tick()) as u64;
-    counter.add(ticks);
-    counter.see_timed(0, ticks, &Thinning::LAUNCHES);
+    let (end, ns_per_tick) = (clock::tick(), call.thread.session.state.sampler.ns_per_tick());
+    let start = end.saturating_sub((stall_ns as f64 / ns_per_tick) as u64).max(call.start);
+    call.thread.sampler.stopwatch.see_stall(end);
+    let mut dated = call;
+    (dated.reads_clock, dated.start, dated.end) = (true, start, end);
+    dated
 }
 
 #[cold]
@@ -103,11 +110,7 @@ fn record_untimed(call: Call, queue: &Queue, is_blocking: bool, is_upload: bool)
 
 /// Records an enqueue that has failed, perhaps for the sake of an untimed command before it.
 #[cold]
-fn record_failure(mut call: Call) {
-    if !call.reads_clock {
-        call.start = clock::tick();
-        call.end = call.start;
-    }
+fn record_failure(call: Call) {
     call.thread.write_untimed_commands();
     call.record();
 }

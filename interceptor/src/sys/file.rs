@@ -41,7 +41,7 @@ impl SizeLimit {
         Self(limit.rlim_cur)
     }
 
-    fn check(self, size: u64) -> io::Result<()> {
+    pub fn check(self, size: u64) -> io::Result<()> {
         if size > self.0 { Err(io::Error::from_raw_os_error(libc::EFBIG)) } else { Ok(()) }
     }
 }

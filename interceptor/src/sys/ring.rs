@@ -102,11 +102,11 @@ impl RingWriter {
         })
     }
 
-    /// Whether the live folder has room for so many more words.
-    pub fn has_room(&self, folder: &Path, words: usize) -> bool {
+    /// Whether so many more words keep the live folder within its share, divided by `part`.
+    pub fn has_room(&self, folder: &Path, words: usize, part: u64) -> bool {
         let sizes =
             || Ok(fs::read_dir(folder)?.flatten().flat_map(|it| it.metadata()).map(|it| it.len()).sum());
-        aside(&sizes).is_ok_and(|used: u64| used + 8 * words as u64 <= self.ring.live_bytes)
+        aside(&sizes).is_ok_and(|used: u64| used + 8 * words as u64 <= self.ring.live_bytes / part)
     }
 
     /// Moves into the ring what dead processes have left in the live folder, as a launcher would.

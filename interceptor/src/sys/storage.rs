@@ -23,9 +23,9 @@ use super::ring::{self, RingWriter};
 /// Whenever a plain recording would grow past a multiple of this, its disk is checked for room.
 const ROOM_CHECK_BYTES: u64 = 1 << 20;
 
-/// The size of a large slab. A ring gives one only while its live folder has room for so many of them.
+/// The size of a large slab. There are such only within this part of the live folder's share or of a file's limit.
 const LARGE_WORDS: usize = 8 * slab::WORDS;
-const ROOM_FOR_LARGE: usize = 16;
+const LARGE_PART: u64 = 8;
 
 /// What slabs are made of.
 pub type Word = AtomicU64;
@@ -109,14 +109,17 @@ impl Storage {
     pub fn add_slab(&self, wants_large: bool) -> io::Result<Option<&'static [Word]>> {
         let Some(slabs) = &self.slabs else { return Ok(None) };
         let offset = self.mapped.load(Relaxed);
-        let has_room = |words| self.ring.as_ref().is_none_or(|ring| ring.has_room(&self.folder, words));
-        if self.is_full.load(Relaxed) || (offset > 0 && !has_room(slab::WORDS)) {
+        let has_room =
+            |words, part| self.ring.as_ref().is_none_or(|ring| ring.has_room(&self.folder, words, part));
+        if self.is_full.load(Relaxed) || (offset > 0 && !has_room(slab::WORDS, 1)) {
             self.is_full.store(true, Relaxed);
             return Ok(None);
         }
-        let is_large = wants_large && has_room(ROOM_FOR_LARGE * LARGE_WORDS);
-        let (limit, mut empty) =
-            (SizeLimit::now(), vec![0; if is_large { LARGE_WORDS } else { slab::WORDS }]);
+        let limit = SizeLimit::now();
+        let is_large = wants_large
+            && has_room(LARGE_WORDS, LARGE_PART)
+            && limit.check((offset + 8 * LARGE_WORDS) as u64 * LARGE_PART).is_ok();
+        let mut empty = vec![0; if is_large { LARGE_WORDS } else { slab::WORDS }];
         empty[slab::FURTHER_WORDS] = (empty.len() - slab::WORDS) as u64;
         let slab = slabs.with(|fd, _| {
             // Writing it all reserves the disk space, so that a store to the mapping cannot fail.

@@ -14,10 +14,10 @@ mod kernels;
 mod mappings;
 mod results;
 mod schedule;
+mod stopwatch;
 mod stretches;
 mod user_events;
 
-use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use self::batched::{Batched, Outbox};
@@ -30,6 +30,7 @@ use self::kernels::{Kernels, NewKernels};
 use self::mappings::Mappings;
 use self::schedule::Schedule;
 pub use self::schedule::Turn;
+use self::stopwatch::Stopwatch;
 use self::stretches::Stretches;
 pub use self::stretches::Untimed;
 use self::user_events::UserEvents;
@@ -44,18 +45,17 @@ const WAKING_NS: u64 = 200_000;
 #[derive(Default)]
 pub struct ThreadSampler {
     pub mappings: Mappings,
+    pub stopwatch: Stopwatch,
     classes: ClassCache,
     kernels: NewKernels,
     untimed: Outbox<Stretches>,
-    /// The [end](Untimed::end) of its last untimed command.
-    last_end: Cell<u64>,
 }
 
 impl ThreadSampler {
-    /// The tick of its last untimed command, unless that may have been recorded since.
+    /// Whether its next untimed command may be the first of a stretch.
     #[inline(always)]
-    pub fn open_stretch(&self) -> Option<u64> {
-        (!self.untimed.is_empty()).then(|| self.last_end.get())
+    pub fn may_begin_stretch(&self) -> bool {
+        self.untimed.is_empty()
     }
 }
 
@@ -134,7 +134,6 @@ impl Sampler {
 
     #[inline(always)]
     pub fn count(&self, thread: &ThreadSampler, command: Untimed) {
-        thread.last_end.set(command.end);
         self.stretches.change(&thread.untimed, command);
     }
 

@@ -14,7 +14,7 @@ pub struct Untimed {
     pub bytes: u64,
     /// The event that the program got for it, or 0.
     pub event: u64,
-    /// The ticks of its enqueue call. If that did not read the clock, both are the last that its thread has read.
+    /// The ticks of its enqueue call. If that did not read the clock, both are an earlier tick of its thread.
     pub start: u64,
     pub end: u64,
 }
