@@ -59,19 +59,23 @@ def test_links_at_once_with_one_callback_each_keep_their_log(clscope, failing):
     assert len(re.findall(r"\n  build log for .*:\n    stopped at an #error", recorded.stderr)) == failing
 
 
+# The recorder's buffers are some 300 kB at one moment or another. To keep each callback would take over 50 bytes.
+ROUNDS, MOST_BYTES_A_ROUND = 60_000, 16
+
+
 def test_callbacks_with_ever_new_data_take_no_more_memory(clscope):
-    command, env = [program("callbacks"), "repeated", 20_000], runtimes.mock()
+    command, env = [program("callbacks"), "repeated", ROUNDS], runtimes.mock()
     traced, untraced = clscope.record(command, env=env), clscope.untraced(command, env=env)
-    assert float(traced.stdout) - float(untraced.stdout) < 16
+    assert float(traced.stdout) - float(untraced.stdout) < MOST_BYTES_A_ROUND
 
 
 @pytest.mark.parametrize("is_random", [0, 1], ids=["counted", "random"])
 def test_nor_do_those_of_a_function_without_a_wrapper_of_its_own(clscope, is_random):
-    command, env = [program("callbacks"), "repeated_last", 20_000, is_random], runtimes.mock()
+    command, env = [program("callbacks"), "repeated_last", ROUNDS, is_random], runtimes.mock()
     traced, untraced = clscope.record(command, env=env), clscope.untraced(command, env=env)
     (runs, growth), (untraced_runs, untraced_growth) = (run.stdout.split()[-2:] for run in [traced, untraced])
-    assert int(runs) == int(untraced_runs) == 40_000
-    assert float(growth) - float(untraced_growth) < 8
+    assert int(runs) == int(untraced_runs) == 2 * ROUNDS
+    assert float(growth) - float(untraced_growth) < MOST_BYTES_A_ROUND
     assert traced.stderr.count("too many different callbacks") == is_random
 
 
