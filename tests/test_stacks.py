@@ -87,7 +87,9 @@ def test_a_wrapper_that_ends_in_a_jump_has_its_frame_unless_it_had_two_ways(clsc
 
 def test_a_program_may_be_overwritten_while_its_lines_are_looked_up(clscope):
     shutil.copy(lines(), clscope.folder / "app")
-    (clscope.folder / "live.toml").write_text('[[plugin]]\nname = "error-log"\n')
+    # With a live output, the launcher keeps up even while other tests use the processors.
+    pipeline = '[[plugin]]\nname = "error-log"\n[[plugin]]\nname = "task-times"\noutput = "feed"\n'
+    (clscope.folder / "live.toml").write_text(pipeline)
     # The second run's addresses are looked up only once its file is empty.
     script = "./app other_calls; read -r _; kill -STOP $PPID; ./app shapes 1; : > app; kill -CONT $PPID"
     command = [clscope.binary, "record", "--stacks", "-c", "live.toml", "-o", "trace.json", "--", "sh", "-c", script]
