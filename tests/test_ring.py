@@ -150,6 +150,12 @@ def test_idle_threads_do_not_break_the_bound(clscope, tmp_path):
     assert "no room for some threads" in "".join(trace.info["notes"])
 
 
+def test_sampling_leaves_most_of_the_live_folder_to_further_threads(clscope):
+    command = without_launcher(clscope, "with_idle_threads", 100, 18, flags=["--sample", "--ring", "3MB"])
+    clscope.untraced(command, env=runtimes.mock(), status=-signal.SIGKILL)
+    assert "no room for some threads" not in "".join(reshaped(clscope).info["notes"])
+
+
 def test_threads_that_find_the_live_folder_full_lose_no_command_in_a_crash(clscope):
     command = without_launcher(clscope, "in_a_late_thread", 100, 10)
     clscope.untraced(command, env=runtimes.mock(), status=-signal.SIGKILL)

@@ -18,9 +18,6 @@ use crate::sys::sync::{Mutex, lock, lock_at_exit, lock_soon};
 
 /// A sync falls due after this many full slabs, so the reader must buffer twice as many at most.
 const SLABS_PER_SYNC: u32 = 24;
-/// Under `--sample`, so many streams get large slabs. A thread whose slab is full writes what the collector has not,
-/// which takes about 80 µs in a virtual machine.
-const LARGE_SLABS: usize = 4;
 /// Enough idle syncs for the reader to have released the last events.
 const QUIET_AFTER: u32 = 3;
 
@@ -48,7 +45,6 @@ struct Progress {
     idle_syncs: u32,
     /// Whether the slabs are no longer in the live folder, so that records must not wait in them.
     writes_through: bool,
-    samples: bool,
 }
 
 pub struct Log {
@@ -81,15 +77,15 @@ impl Log {
         let begin_in = |storage| {
             let storage: &Storage = Box::leak(Box::new(storage));
             write_start(storage, now_ns, &origin).inspect_err(|_| storage.abandon())?;
-            Self::begin_in(storage, process, samples, &fields)
+            Self::begin_in(storage, process, &fields)
         };
-        Storage::open(path, process, ring_bytes, &origin)
+        Storage::open(path, process, ring_bytes, samples, &origin)
             .and_then(begin_in)
             .inspect_err(|error| storage::mark_untraced(path, process, errno(error)))
     }
 
-    fn begin_in(storage: &'static Storage, process: u64, samples: bool, fields: &Body) -> io::Result<Self> {
-        let mut progress = Progress::new(Chunks::new(storage, process, fields.clone()), samples);
+    fn begin_in(storage: &'static Storage, process: u64, fields: &Body) -> io::Result<Self> {
+        let mut progress = Progress::new(Chunks::new(storage, process, fields.clone()));
         let begun = progress.add_stream(storage).and_then(|first| {
             first.set(slab::PID, std::process::id().into());
             progress.chunks.write_begin()?;
@@ -231,7 +227,7 @@ impl Log {
 }
 
 impl Progress {
-    fn new(chunks: Chunks, samples: bool) -> Self {
+    fn new(chunks: Chunks) -> Self {
         Self {
             chunks,
             streams: Vec::new(),
@@ -243,17 +239,12 @@ impl Progress {
             synced_ticks: None,
             idle_syncs: 0,
             writes_through: false,
-            samples,
         }
     }
 
     fn add_stream(&mut self, storage: &Storage) -> io::Result<Stream> {
         let number = self.streams.len();
-        let slab = if self.writes_through {
-            None
-        } else {
-            storage.add_slab(self.samples && number < LARGE_SLABS)?
-        };
+        let slab = if self.writes_through { None } else { storage.add_slab()? };
         let stream = Stream::new(number, slab);
         stream.set_open(!self.writes_through);
         self.streams.push(stream);

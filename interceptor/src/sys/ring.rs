@@ -102,13 +102,6 @@ impl RingWriter {
         })
     }
 
-    /// Whether so many more words keep the live folder within its share, divided by `part`.
-    pub fn has_room(&self, folder: &Path, words: usize, part: u64) -> bool {
-        let sizes =
-            || Ok(fs::read_dir(folder)?.flatten().flat_map(|it| it.metadata()).map(|it| it.len()).sum());
-        aside(&sizes).is_ok_and(|used: u64| used + 8 * words as u64 <= self.ring.live_bytes / part)
-    }
-
     /// Moves into the ring what dead processes have left in the live folder, as a launcher would.
     pub fn sweep(&self, recording: &Descriptor, folder: &Path) {
         let listing = aside(&|| Ok(fs::read_dir(folder)?.flatten().map(|it| it.path()).collect::<Vec<_>>()));
@@ -123,6 +116,12 @@ impl RingWriter {
         file::write(fd, 0, cast_slice(&self.first_chunk), SizeLimit::now())?;
         file::allocate(fd, self.ring.end())
     }
+}
+
+/// How much the live folder holds. One that cannot be listed counts as full.
+pub fn folder_bytes(folder: &Path) -> u64 {
+    let sizes = || Ok(fs::read_dir(folder)?.flatten().flat_map(|it| it.metadata()).map(|it| it.len()).sum());
+    aside(&sizes).unwrap_or(u64::MAX)
 }
 
 /// Where to go on in a ring whose cursor is gone or stale, as when it was moved without its live folder.

@@ -23,8 +23,12 @@ use super::ring::{self, RingWriter};
 /// Whenever a plain recording would grow past a multiple of this, its disk is checked for room.
 const ROOM_CHECK_BYTES: u64 = 1 << 20;
 
-/// The size of a large slab. There are such only within this part of the live folder's share or of a file's limit.
-const LARGE_WORDS: usize = 8 * slab::WORDS;
+/// Under `--sample`, the first few slabs are large. A thread whose slab is full writes what the collector has not,
+/// which takes about 80 µs in a virtual machine.
+const LARGE_SLABS: u64 = 4;
+const LARGE_BYTES: u64 = 8 * SLAB_BYTES;
+const SLAB_BYTES: u64 = 8 * slab::WORDS as u64;
+/// There are large slabs only within this part of the live folder's share or of a file's limit.
 const LARGE_PART: u64 = 8;
 
 /// What slabs are made of.
@@ -38,6 +42,8 @@ pub struct Storage {
     slabs: Option<Descriptor>,
     /// How many bytes of that file are mapped.
     mapped: AtomicUsize,
+    /// How many of its first bytes may go to large slabs.
+    large_bytes: u64,
     /// Whether a slab has been refused. A later one would be taken for that one's stream.
     is_full: AtomicBool,
 }
@@ -45,7 +51,13 @@ pub struct Storage {
 impl Storage {
     /// Opens the recording, and creates the file for this process's slabs. A recording that is missing is
     /// created, as a ring with this `origin` if `ring_bytes` are given.
-    pub fn open(path: &Path, process: u64, ring_bytes: Option<u64>, origin: &Body) -> io::Result<Self> {
+    pub fn open(
+        path: &Path,
+        process: u64,
+        ring_bytes: Option<u64>,
+        samples: bool,
+        origin: &Body,
+    ) -> io::Result<Self> {
         let ring = ring::find(path, ring_bytes, origin)?;
         let flags = if ring.is_some() { libc::O_WRONLY } else { libc::O_WRONLY | libc::O_APPEND };
         let recording = Descriptor::open(path.into(), flags)?;
@@ -69,7 +81,8 @@ impl Storage {
                 return Err(error);
             }
         };
-        Ok(Self { recording, ring, folder, slabs, mapped: 0.into(), is_full: false.into() })
+        let large_bytes = if samples { LARGE_SLABS * LARGE_BYTES } else { 0 };
+        Ok(Self { recording, ring, folder, slabs, mapped: 0.into(), large_bytes, is_full: false.into() })
     }
 
     /// How many bytes all processes have written. This goes back if a plain recording is emptied.
@@ -106,20 +119,24 @@ impl Storage {
 
     /// Adds and maps, for good, the next slab. Once a ring's live folder is full, it has no further slabs for any
     /// process that has one.
-    pub fn add_slab(&self, wants_large: bool) -> io::Result<Option<&'static [Word]>> {
-        let Some(slabs) = &self.slabs else { return Ok(None) };
+    pub fn add_slab(&self) -> io::Result<Option<&'static [Word]>> {
+        let Some(slabs) = self.slabs.as_ref().filter(|_| !self.is_full.load(Relaxed)) else {
+            return Ok(None);
+        };
         let offset = self.mapped.load(Relaxed);
-        let has_room =
-            |words, part| self.ring.as_ref().is_none_or(|ring| ring.has_room(&self.folder, words, part));
-        if self.is_full.load(Relaxed) || (offset > 0 && !has_room(slab::WORDS, 1)) {
+        let (used, share) = match &self.ring {
+            Some(writer) => (ring::folder_bytes(&self.folder), writer.ring.live_bytes),
+            None => (0, u64::MAX),
+        };
+        if offset > 0 && used.saturating_add(SLAB_BYTES) > share {
             self.is_full.store(true, Relaxed);
             return Ok(None);
         }
-        let limit = SizeLimit::now();
-        let is_large = wants_large
-            && has_room(LARGE_WORDS, LARGE_PART)
-            && limit.check((offset + 8 * LARGE_WORDS) as u64 * LARGE_PART).is_ok();
-        let mut empty = vec![0; if is_large { LARGE_WORDS } else { slab::WORDS }];
+        let (limit, large_end) = (SizeLimit::now(), offset as u64 + LARGE_BYTES);
+        let is_large = large_end <= self.large_bytes
+            && used.saturating_add(LARGE_BYTES) <= share / LARGE_PART
+            && limit.check(large_end * LARGE_PART).is_ok();
+        let mut empty = vec![0; if is_large { LARGE_BYTES } else { SLAB_BYTES } as usize / 8];
         empty[slab::FURTHER_WORDS] = (empty.len() - slab::WORDS) as u64;
         let slab = slabs.with(|fd, _| {
             // Writing it all reserves the disk space, so that a store to the mapping cannot fail.

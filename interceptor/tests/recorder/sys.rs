@@ -85,7 +85,7 @@ pub mod storage {
     pub struct Storage;
 
     impl Storage {
-        pub fn open(_: &Path, process: u64, _: Option<u64>, _: &Body) -> io::Result<Self> {
+        pub fn open(_: &Path, process: u64, _: Option<u64>, _: bool, _: &Body) -> io::Result<Self> {
             DISK.with_borrow_mut(|disk| disk.process = process);
             Ok(Self)
         }
@@ -106,7 +106,7 @@ pub mod storage {
             room().map(|()| DISK.with_borrow_mut(|disk| disk.recording.extend(&*chunks)))
         }
 
-        pub fn add_slab(&self, _: bool) -> io::Result<Option<&'static [Word]>> {
+        pub fn add_slab(&self) -> io::Result<Option<&'static [Word]>> {
             let slab = room().map(|()| private_slab())?;
             DISK.with_borrow_mut(|disk| disk.slabs.push(slab));
             Ok(Some(slab))
