@@ -2,8 +2,8 @@
 
 use crate::intrusive::source::{body, definitions, depth_change, is_word, split_brackets, tokens};
 
-/// A function that calls itself is not valid, but may be in a branch that is never compiled.
-const MOST_NESTED_CALLS: usize = 3;
+/// Through how many calls and copies a pointer is followed. Those may go in a circle.
+const MOST_STEPS: usize = 5;
 
 pub struct ProgramText<'a> {
     pub tokens: Vec<&'a str>,
@@ -17,17 +17,24 @@ impl<'a> ProgramText<'a> {
         Self { tokens: tokens(source), macros: macros.collect() }
     }
 
-    /// Whether a kernel uses a pointer, and only as the target of atomic updates, also in the functions that it calls.
+    /// Whether a kernel uses a pointer, and only as the target of atomic updates. The same must hold for its copies,
+    /// and in the functions that get it.
     pub fn is_atomic(&self, kernel: &str, pointer: &str) -> bool {
-        self.is_atomic_in(&body(&self.tokens, kernel), pointer, MOST_NESTED_CALLS)
+        self.is_atomic_in(&body(&self.tokens, kernel), pointer, MOST_STEPS)
     }
 
-    fn is_atomic_in(&self, body: &[&str], pointer: &str, calls_left: usize) -> bool {
-        let is_target = |at| Argument::at(body, at).is_some_and(|it| self.is_target(&it, calls_left));
-        body.contains(&pointer) && (0..body.len()).filter(|&at| body[at] == pointer).all(is_target)
+    fn is_atomic_in(&self, body: &[&str], pointer: &str, steps_left: usize) -> bool {
+        let is_use =
+            |&at: &usize| body[at] == pointer && !is_set(body, at) && copy_of(body, at) != Some(pointer);
+        let leads_to_updates = |at| match copy_of(body, at) {
+            Some(copy) => steps_left > 0 && self.is_atomic_in(body, copy, steps_left - 1),
+            None => Argument::at(body, at).is_some_and(|it| self.is_target(&it, steps_left)),
+        };
+        let mut uses = (0..body.len()).filter(is_use).peekable();
+        uses.peek().is_some() && uses.all(leads_to_updates)
     }
 
-    fn is_target(&self, argument: &Argument<'_>, calls_left: usize) -> bool {
+    fn is_target(&self, argument: &Argument<'_>, steps_left: usize) -> bool {
         let definitions = Vec::from_iter(definitions(&self.tokens, argument.function));
         // An update of a float first reads the old value plainly, or is assembly. So there the name has to do.
         if is_named_like_an_update(argument.function) && argument.index == 0 {
@@ -39,11 +46,45 @@ impl<'a> ProgramText<'a> {
             // If a directive hides some, the numbers differ.
             parameters.len() == argument.count
                 && pointer_name(parameters[argument.index])
-                    .is_some_and(|name| self.is_atomic_in(body, name, calls_left - 1))
+                    .is_some_and(|name| self.is_atomic_in(body, name, steps_left - 1))
         };
         let is_function = !definitions.is_empty() && !self.macros.contains(&argument.function);
-        is_function && calls_left > 0 && definitions.iter().all(keeps_it_atomic)
+        is_function && steps_left > 0 && definitions.iter().all(keeps_it_atomic)
     }
+}
+
+/// The tokens before the one `at`, without the brackets, casts and `&` that belong to it.
+fn before_operand<'a, 'b>(body: &'a [&'b str], at: usize) -> Option<&'a [&'b str]> {
+    let mut before = &body[..at];
+    loop {
+        before = match before {
+            [.., name, "("] if is_word(name) => return Some(before),
+            [rest @ .., "(" | "&"] => rest,
+            [rest @ .., "*", ")"] => &rest[..rest.iter().rposition(|&token| token == "(")?],
+            _ => return Some(before),
+        };
+    }
+}
+
+/// Whether the pointer `at` is only declared or moved there, as by `int *p = …` or `p += 4`.
+fn is_set(body: &[&str], at: usize) -> bool {
+    let is_qualifier = |token: &&str| ["const", "restrict", "__restrict", "volatile"].contains(token);
+    let before =
+        body[..at].iter().rposition(|token| !is_qualifier(token)).map_or(&[][..], |last| &body[..=last]);
+    match (before, &body[at + 1..]) {
+        ([.., kind, "*"], ["=" | ";", ..]) => is_word(kind) && !["else", "do"].contains(kind),
+        ([.., ";" | "{" | "}"], ["=", next, ..]) => *next != "=",
+        ([.., ";" | "{" | "}"], ["+" | "-", "=", ..]) => true,
+        _ => false,
+    }
+}
+
+/// The pointer that is set to the one `at`, or to a place in its memory, as by `p = x + 4` or `p = &x[4]`.
+fn copy_of<'a>(body: &[&'a str], at: usize) -> Option<&'a str> {
+    let before @ [.., copy, "="] = before_operand(body, at)? else { return None };
+    let is_read =
+        matches!(body[at + 1..], ["[", ..] | ["-", ">", ..]) && !body[before.len()..at].contains(&"&");
+    (is_set(body, before.len() - 2) && !is_read).then_some(copy)
 }
 
 /// One of the `count` arguments of a call.
@@ -54,17 +95,11 @@ struct Argument<'a> {
 }
 
 impl<'a> Argument<'a> {
-    /// The one that starts with the token `at`, apart from brackets, casts and `&`.
+    /// The one that starts with the token `at`.
     fn at(body: &[&'a str], at: usize) -> Option<Self> {
-        let mut before = &body[..at];
-        loop {
-            before = match before {
-                [.., name, "("] if is_word(name) => break,
-                [.., ","] => break,
-                [rest @ .., "(" | "&"] => rest,
-                [rest @ .., "*", ")"] => &rest[..rest.iter().rposition(|&token| token == "(")?],
-                _ => return None,
-            };
+        let before = before_operand(body, at)?;
+        if !matches!(before, [.., "(" | ","]) {
+            return None;
         }
         let mut depth = 0;
         let opening = before.iter().rposition(|token| {
@@ -132,6 +167,11 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "atom_inc(x + 1); atomic_cmpxchg((volatile global uint *)&(x[2]), 0, 1);",
         "count(x, 1); both(y + max(1, 2), (global int *)x);",
         "atomic_dec_at(1, x); atomic_add_float(x, 1);",
+        "global int *bin = x + y[0]; atomic_inc(bin);",
+        "volatile global uint *const bin = (global uint *)&x[2]; count(bin, 0);",
+        "global int *row; row = x + 4; global int *bin = &row[1]; atomic_inc(bin);",
+        "global int *bin; bin = x; bin += 4; atomic_inc(bin);",
+        "x += 256 * y[0]; x = x + 1; atomic_inc(x);",
         "\n#ifdef SAFE\natomic_inc(x);\n#else\n++*x;\n#endif\n",
     ] {
         assert!(is_atomic(code), "{code}");
@@ -151,6 +191,17 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "shifted(x);",
         "bump(x[0], y);",
         "int i, x;",
+        "x += 4;",
+        "global int *bin = x + 1; atomic_inc(bin); *bin = 0;",
+        "global int *bin = x; atomic_inc(bin); if (y) y++; else *bin = 0;",
+        "global int *bin = x; atomic_inc(x); y[0] = 2 * *bin;",
+        "global int *bin = x; atomic_inc(bin); *(global int *)bin += 1;",
+        "global int *bin = x[0] + h; atomic_inc(bin);",
+        "global int *bin = h + x[0]; atomic_inc(bin);",
+        "global int *a = x; global int *b = a; a = b; atomic_inc(a); b[0] = 1;",
+        "global int *bin; y = bin = x; atomic_inc(bin); *y = 1;",
+        "s.bin = x; atomic_inc(bin);",
+        "x += x[0]; atomic_inc(x);",
         "\n#ifdef FAST\natomic_inc(x);\n#else\n++*x;\n#endif\n",
     ] {
         assert!(!is_atomic(code), "{code}");
