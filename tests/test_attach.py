@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -201,6 +202,20 @@ def test_a_loader_in_another_namespace_is_traced_or_told_of(clscope):
     assert outcome(clscope, ["apart", module()], runtimes.mock()) == (1, False)
     assert outcome(clscope, ["apart", module()], mock_without_layers()) == (0, True)
     assert outcome(clscope, [module(), "apart", "libm.so.6", module()], mock_without_layers()) == (1, True)
+
+
+@pytest.mark.parametrize("flags", [[], ["-fsanitize=address"]], ids=["plain", "address-sanitizer"])
+def test_so_is_one_that_is_opened_through_the_c_librarys_own_symbol(clscope, flags):
+    env = mock_without_layers() | {"ASAN_OPTIONS": "detect_leaks=0"}
+    recorded = clscope.record([build(f"apart{''.join(flags)}", "apart", *flags), module()], env=env)
+    assert "was opened by dlmopen" in recorded.stderr
+
+
+def test_the_search_of_namespaces_leaves_damaged_files_alone(clscope, tmp_path):
+    bare = build("bare.so", "host", "-nostartfiles")
+    files = [shutil.copy(bare, tmp_path / f"{name}.so") for name in ("mapped", "deleted", "truncated")]
+    recorded = clscope.record([build("apart", "apart"), module(), *files], env=mock_without_layers())
+    assert "was opened by dlmopen" in recorded.stderr
 
 
 def test_so_is_a_real_loader_without_start_up_code(clscope, tmp_path):

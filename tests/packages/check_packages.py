@@ -125,9 +125,9 @@ def test_the_wheels_module_finds_the_wheels_binary(prefixes, tmp_path):
     assert re.search(r"^ *mine +1 ", recorded.stderr, re.MULTILINE), recorded.stderr
 
 
-@pytest.mark.parametrize("way", ["LD_PRELOAD", "OPENCL_LAYERS"])
-def test_on_glibc_2_28_itself(prefix, tmp_path, way):
-    """clscope, the program, its loader and its driver all run on that version's own dynamic linker."""
+@pytest.fixture
+def glibc_2_28():
+    """The command that runs a program on that version, the flags that build one for it, and the mock driver."""
     old = Path(os.environ["CLSCOPE_OLD_GLIBC"])
     sysroot = old / f"{PROCESSOR}-conda-linux-gnu/sysroot"
     linker = [sysroot / "lib64/ld-2.28.so", "--library-path", f"{sysroot}/lib64:{old}/lib"]
@@ -135,7 +135,13 @@ def test_on_glibc_2_28_itself(prefix, tmp_path, way):
     flags += [f"-L{folder}" for folder in (sysroot / "lib64", sysroot / "usr/lib64", old / "lib")]
     mock_sources = sorted((ROOT / "tests/mock").glob("*.[ch]"))
     driver_flags = ["-shared", "-fPIC", "-fvisibility=hidden", "-Wno-unused-parameter"]
-    driver = compile_c(BUILD / "old/libmock.so", mock_sources, *driver_flags, *flags)
+    return linker, flags, compile_c(BUILD / "old/libmock.so", mock_sources, *driver_flags, *flags)
+
+
+@pytest.mark.parametrize("way", ["LD_PRELOAD", "OPENCL_LAYERS"])
+def test_on_glibc_2_28_itself(prefix, tmp_path, glibc_2_28, way):
+    """clscope, the program, its loader and its driver all run on that version's own dynamic linker."""
+    linker, flags, driver = glibc_2_28
     app = compile_c(BUILD / "old/queues", [SOURCES / "queues.c", SOURCES / "common.h"], "-lOpenCL", *flags)
 
     clscope, env = installed(prefix, tmp_path)
@@ -152,3 +158,18 @@ def test_on_glibc_2_28_itself(prefix, tmp_path, way):
     assert [row["count"] for row in report["kernels"]] == [3]
     with viewing([*old_clscope, "view", "--no-open"], tmp_path, env) as served:
         assert served.ask(served.root)[0] == 200
+
+
+@pytest.mark.parametrize("has_layers", [True, False])
+def test_a_loader_in_another_namespace_on_glibc_2_28_itself(prefixes, tmp_path, glibc_2_28, has_layers):
+    linker, flags, driver = glibc_2_28
+    attach = SOURCES / "attach"
+    options = ["-shared", "-fPIC", "-Wno-unused-parameter", "-DMODULE", "-DWITH_DRIVER"]
+    options += [] if has_layers else ["-DWITHOUT_LAYERS"]
+    module = compile_c(tmp_path / "module.so", [attach / "caller.c", attach / "static_loader.c"], *options, *flags)
+    clscope, env = installed(prefixes["tarball"], tmp_path)
+    for host, arguments in ("host", ["apart", module]), ("apart", [module]):
+        app = compile_c(tmp_path / host, [attach / f"{host}.c"], *flags)
+        recorded = clscope.record([*linker, app, *arguments], env=env | {"DRIVER": str(driver)})
+        is_told = "was opened by dlmopen" in recorded.stderr
+        assert (len(recorded.trace.calls), is_told) == ((2, False) if has_layers else (0, True))

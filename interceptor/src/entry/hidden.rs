@@ -7,14 +7,15 @@ use std::ffi::{CStr, c_char};
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use super::dlmopen;
 use crate::api::{DispatchTable, Function};
 use crate::config::{CONFIG, complain};
 use crate::state::catalog::hash;
 use crate::state::slots::place_of;
 use crate::sys::elf::Library;
 use crate::sys::libraries::{self, Address};
+use crate::sys::storage;
 use crate::sys::trampolines::pass_return_address;
-use crate::sys::{namespaces, storage};
 
 const GET_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
 
@@ -121,7 +122,7 @@ pub fn report() {
 
 /// Nothing is preloaded into a namespace of `dlmopen`, so only our layer can bring the interceptor there.
 fn has_untraced_namespace() -> bool {
-    namespaces::any(|libraries| {
+    dlmopen::any_namespace(|libraries| {
         libraries.iter().any(|&library| is_driver(library))
             && !libraries.iter().any(|library| library.defines(c"clscope_layer_start"))
     })

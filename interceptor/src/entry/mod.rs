@@ -5,6 +5,7 @@ mod caller;
 mod children;
 mod collector;
 mod counted;
+mod dlmopen;
 mod extensions;
 mod hidden;
 mod hooks;

@@ -1,6 +1,6 @@
 //! The life of the process: load, fork and exit.
 
-use super::{children, collector, hidden, symbols};
+use super::{children, collector, dlmopen, hidden, symbols};
 use crate::capture::{Session, Thread, gate};
 use crate::config::CONFIG;
 use crate::intrusive;
@@ -19,6 +19,7 @@ extern "C" fn on_load() {
     if libraries::we_are_preloaded() {
         symbols::on_load();
         children::on_load();
+        dlmopen::on_load();
     }
     if let Some(path) = &CONFIG.path {
         storage::map_launcher_file(path);

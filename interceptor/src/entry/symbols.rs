@@ -14,8 +14,8 @@ use crate::api::{DispatchTable, Function, function};
 use crate::config::complain;
 use crate::sys::elf::Library;
 use crate::sys::libraries::{self, Address};
+use crate::sys::stack;
 use crate::sys::trampolines::pass_return_address;
-use crate::sys::{namespaces, stack};
 
 /// What we ask a library in order to name and time its commands.
 const QUERIES: [Function; 8] = [
@@ -56,7 +56,6 @@ pub fn on_load() {
     // call of that directly, so libraries can be sent to ours.
     let ours = unexported_gmon_start as Address as usize;
     libraries::containing(program(), |program| {
-        namespaces::prepare(program);
         let patches = program.functions(c"__gmon_start__").map(|theirs| theirs.point_to(ours));
         report(program.path, program.apply(patches.collect()));
     });

@@ -19,7 +19,6 @@ const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
-const DT_DEBUG: usize = 21;
 const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
@@ -128,11 +127,6 @@ impl<'a> Library<'a> {
                 Self { path: c"", base, segments }
             })
         }
-    }
-
-    /// Where the dynamic linker lists its libraries for debuggers. It tells only the program that.
-    pub fn debug_address(self) -> Option<usize> {
-        self.entry(DT_DEBUG).filter(|&address| address != 0)
     }
 
     /// A number that no other loaded library has.

@@ -1,6 +1,7 @@
 //! Reads the program's memory without risk of a fault, and fetches our own ahead of its use.
 
 use std::arch::asm;
+use std::{fs, io};
 
 /// No page is smaller, so a read that stays within such a block succeeds or fails as a whole.
 pub const BLOCK: usize = 4096;
@@ -34,6 +35,12 @@ pub fn peek_into(address: u64, buffer: &mut [u8]) -> bool {
     let thread = super::thread::system_id() as libc::pid_t;
     // SAFETY: only the buffer is written to, within its length.
     unsafe { libc::process_vm_readv(thread, &to, 1, &from, 1, 0) == buffer.len() as isize }
+}
+
+/// The kernel's list of this process's mappings.
+pub fn own_mappings() -> io::Result<Vec<u8>> {
+    // The process's own `maps` is empty once its first thread has ended.
+    fs::read("/proc/thread-self/maps").or_else(|_| fs::read("/proc/self/maps"))
 }
 
 /// Has the processor bring a value into its cache and out of the others', and does not wait for that.

@@ -1,59 +1,59 @@
 //! The libraries in the namespaces that `dlmopen` has made, which [`libraries`] passes over.
+//!
+//! Before glibc 2.35 nothing lists those namespaces. So the kernel tells where there is code, and the dynamic linker
+//! whose code that is.
 
+use std::collections::BTreeSet;
 use std::ffi::c_int;
-use std::iter::successors;
-use std::sync::OnceLock;
+
+use clscope_stackwalk::Mapping;
+use libc::Lmid_t;
 
 use super::elf::Library;
 use super::libraries;
+use super::memory::{own_mappings, peek_into};
 
-/// `r_debug_extended` of `<link.h>`.
-#[repr(C)]
-struct Namespace {
-    version: c_int,
-    first: *const LinkMap,
-    _for_debuggers: [usize; 3],
-    /// Present from version 2 on, which glibc 2.35 and later set once there is a second namespace.
-    next: *const Namespace,
-}
+const RTLD_DL_LINKMAP: c_int = 2;
 
-/// The start of `link_map`.
-#[repr(C)]
-struct LinkMap {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    namespace: Lmid_t,
     bias: usize,
-    _name_and_dynamic_section: [usize; 2],
-    next: *const LinkMap,
-}
-
-/// The address of the program's own namespace, and the process that loaded the program.
-static START: OnceLock<(usize, u32)> = OnceLock::new();
-
-/// Finds the list of namespaces, so that [`any`] takes no lock in a process that has only one.
-pub fn prepare(program: Library) {
-    if let Some(address) = program.debug_address() {
-        _ = START.set((address, std::process::id()));
-    }
 }
 
 /// Whether `test` holds for the libraries of a namespace other than the program's.
-pub fn any(test: impl Fn(&[Library<'_>]) -> bool) -> bool {
-    let Some(&(address, first_process)) = START.get() else { return false };
-    let own = address as *const Namespace;
-    // SAFETY: every version begins with its number.
-    if unsafe { (*own).version } < 2 {
-        return false;
-    }
-    // SAFETY: these are the dynamic linker's lists, which it does not shorten while `find_map` runs.
-    let search = || unsafe {
-        successors((*own).next.as_ref(), |namespace| namespace.next.as_ref()).any(|namespace| {
-            let maps = successors(namespace.first.as_ref(), |map| map.next.as_ref());
-            test(&Vec::from_iter(maps.filter_map(|map| Library::at(map.bias))))
+///
+/// A forked child must do without the lock on the linker's lists, which a thread that it lacks may be holding.
+pub fn any(is_forked: bool, test: impl Fn(&[Library<'_>]) -> bool) -> bool {
+    let mappings = Mapping::parse_all(&own_mappings().unwrap_or_default());
+    let code = mappings.iter().filter(|mapping| mapping.is_executable);
+    let members: BTreeSet<_> = code.filter_map(|mapping| member_at(mapping.addresses.end - 1)).collect();
+    let members = Vec::from_iter(members);
+    let search = || {
+        members.chunk_by(|a, b| a.namespace == b.namespace).any(|namespace| {
+            // SAFETY: the biases are the linker's, and it unloads nothing while `find_map` runs.
+            test(&Vec::from_iter(namespace.iter().filter_map(|member| unsafe { Library::at(member.bias) })))
         })
     };
-    // A forked child must do without that lock, which may be held by a thread that the child does not have.
-    if std::process::id() == first_process {
-        libraries::find_map(|_| Some(search())) == Some(true)
-    } else {
-        search()
+    if is_forked { search() } else { libraries::find_map(|_| Some(search())) == Some(true) }
+}
+
+/// The library that holds this address, unless it is in the program's own namespace.
+///
+/// This takes only the lock that `exit` takes too, and that `fork` resets.
+fn member_at(address: u64) -> Option<Member> {
+    // The linker would read the library's symbols, which faults if its file has been truncated.
+    if !peek_into(address, &mut [0]) {
+        return None;
+    }
+    let (mut link_map, mut namespace) = (std::ptr::null_mut(), libc::LM_ID_BASE);
+    // SAFETY: the results go to locals of the right types. A `link_map` serves as a handle, and begins with the bias.
+    unsafe {
+        let mut info = std::mem::zeroed();
+        if libc::dladdr1(address as *const _, &mut info, &mut link_map, RTLD_DL_LINKMAP) == 0 {
+            return None;
+        }
+        libc::dlinfo(link_map, libc::RTLD_DI_LMID, (&raw mut namespace).cast());
+        (namespace != libc::LM_ID_BASE).then(|| Member { namespace, bias: *link_map.cast() })
     }
 }

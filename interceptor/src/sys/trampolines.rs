@@ -4,6 +4,8 @@
 //!   In a function of one argument, `pass_return_address!(argument, target)` calls `target(argument, address)`.
 //! - `pass_argument_list!(target)` is a C function `(first, ...)` of pointers. It calls `target(first, rest)`,
 //!   having stored those that came in registers just below those that came on the stack, to make one array.
+//! - `jump_to_result!(target)` calls `target()`, and jumps to the address that this returns. The function there finds
+//!   the first three arguments and the return address as they came.
 
 #[cfg(target_arch = "x86_64")]
 macro_rules! pass_return_address {
@@ -29,6 +31,19 @@ macro_rules! pass_argument_list {
             "add rsp, 40",
             "push r11",
             "ret",
+            sym $target,
+        )
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+macro_rules! jump_to_result {
+    ($target:path) => {
+        std::arch::naked_asm!(
+            "push rdi", "push rsi", "push rdx",
+            "call {}",
+            "pop rdx", "pop rsi", "pop rdi",
+            "jmp rax",
             sym $target,
         )
     };
@@ -61,4 +76,20 @@ macro_rules! pass_argument_list {
     };
 }
 
-pub(crate) use {pass_argument_list, pass_return_address};
+#[cfg(target_arch = "aarch64")]
+macro_rules! jump_to_result {
+    ($target:path) => {
+        std::arch::naked_asm!(
+            "stp x0, x1, [sp, #-16]!",
+            "stp x2, x30, [sp, #-16]!",
+            "bl {}",
+            "mov x16, x0",
+            "ldp x2, x30, [sp], #16",
+            "ldp x0, x1, [sp], #16",
+            "br x16",
+            sym $target,
+        )
+    };
+}
+
+pub(crate) use {jump_to_result, pass_argument_list, pass_return_address};

@@ -15,6 +15,7 @@ mod unwind;
 pub use address_space::{AddressSpace, Code};
 pub use definitions::{Definitions, Number, StackBuilder};
 pub use image::{Image, modified_ns};
+pub use maps::Mapping;
 pub use memory::Memory;
 pub use sys::SAMPLED_REGISTERS;
 pub use unwind::{Function, Registers, Rule, Saved, Unwinder};

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-/// One line of it.
+/// One line of `/proc/PID/maps`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Mapping {
+    /// Where it is.
     pub addresses: Range<u64>,
+    /// Whether it may hold code.
     pub is_executable: bool,
     /// Where it starts in its file.
     pub offset: u64,

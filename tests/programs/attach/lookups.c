@@ -18,6 +18,7 @@ void look_up(void) {
     probe("the next one", dlsym(RTLD_NEXT, "clFinish"));
     probe("a layer's function", dlsym(RTLD_DEFAULT, "clInitLayer"));
     probe("a library in our RUNPATH", dlopen("libneighbour.so", RTLD_NOW));
+    probe("the same in a new namespace", dlmopen(LM_ID_NEWLM, "libneighbour.so", RTLD_NOW));
     void *loader = dlopen("libOpenCL.so.1", RTLD_NOW);
     probe("the loader", loader);
     probe("a function, with a private loader", dlsym(RTLD_DEFAULT, "clFinish"));

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use clscope_stackwalk::{AddressSpace, Code, Function, Image, Unwinder};
 
 use super::memory::CheckedMemory;
+use crate::sys::memory::own_mappings;
 use crate::sys::{clock, libraries};
 
 /// How often an unknown address has the mappings read again, until the next library starts. That takes a
@@ -94,9 +95,7 @@ impl LoadedCode {
     }
 
     fn read_mappings(&mut self) -> io::Result<()> {
-        // The process's own `maps` is empty once its first thread has ended.
-        let maps = std::fs::read("/proc/thread-self/maps").or_else(|_| std::fs::read("/proc/self/maps"))?;
-        if self.space.update(&maps, &CheckedMemory) {
+        if self.space.update(&own_mappings()?, &CheckedMemory) {
             self.generation += 1;
             CHANGES.fetch_add(1, Relaxed);
         }
