@@ -192,6 +192,26 @@ def test_a_hidden_loader_is_told_of_beside_a_traced_one_with_the_same_driver(cls
     assert outcome(clscope, [plain, "close", layered], env) == (1, True)
 
 
+@pytest.mark.parametrize("flags", [[], ["-DWITHOUT_LAYERS"]], ids=["layers", "no layers"])
+def test_a_hidden_loader_that_finds_no_platform_is_no_loss(clscope, flags):
+    env = runtimes.mock(platforms=0) | {"DRIVER": str(runtimes.mock_library())}
+    assert outcome(clscope, [hidden_loader(*flags)], env) == (0, False)
+
+
+def test_nor_is_a_module_that_only_probes_a_driver(clscope):
+    env = runtimes.mock() | {"DRIVER": str(runtimes.mock_library())}
+    probing, plain = hidden_loader("-DWITHOUT_LAYERS", "-DPROBING"), hidden_loader("-DWITHOUT_LAYERS")
+    assert outcome(clscope, [probing], env) == (0, False)
+    assert outcome(clscope, [probing, module(), hidden_loader()], env) == (2, False)
+    assert outcome(clscope, [probing, plain], env) == (0, True)
+
+
+def test_a_hidden_loader_is_told_of_after_any_number_of_probes(clscope, tmp_path):
+    env = runtimes.mock() | {"DRIVER": str(runtimes.mock_library())}
+    probes = [shutil.copy(hidden_loader("-DWITHOUT_LAYERS", "-DPROBING"), tmp_path / f"{n}.so") for n in range(16)]
+    assert outcome(clscope, [*probes, hidden_loader("-DWITHOUT_LAYERS")], env) == (0, True)
+
+
 def test_only_the_process_that_used_it_is_told_of(clscope):
     env = runtimes.mock() | {"DRIVER": str(runtimes.mock_library())}
     recorded = clscope.record([host(), hidden_loader("-DWITHOUT_LAYERS"), "fork", "fork"], env=env)
@@ -218,10 +238,10 @@ def test_the_search_of_namespaces_leaves_damaged_files_alone(clscope, tmp_path):
     assert "was opened by dlmopen" in recorded.stderr
 
 
-def test_so_is_a_real_loader_without_start_up_code(clscope, tmp_path):
+def test_so_is_a_real_loader_without_start_up_code(clscope, tmp_path, runtime):
     plain = Path(runtimes.without_layers()["LD_LIBRARY_PATH"]) / "libOpenCL.so.1"
     (tmp_path / "bare.so").write_bytes(plain.read_bytes().replace(b"__gmon_start__", b"__none_start__"))
-    env = runtimes.mock() | {"LD_PRELOAD": "libOpenCL.so.1"}
+    env = runtime | {"LD_PRELOAD": "libOpenCL.so.1"}
     recorded = clscope.record([program("opens_loader"), tmp_path / "bare.so"], env=env)
     assert "was not traced" in recorded.stderr
     assert (recorded.trace.calls, recorded.trace.info["lost"]) == ([], 1)

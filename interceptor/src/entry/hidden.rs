@@ -1,14 +1,17 @@
 //! Finds the loaders that neither way in has reached, so that the user hears of the calls that are missing.
 //!
 //! Such a loader has no symbols to know it by. But every loader asks each driver for `clIcdGetPlatformIDsKHR` when it is
-//! first used, and the return address of that call gives it away.
+//! first used, and the return address of that call gives it away. It counts once that function has given it a platform,
+//! since no call can reach the driver without one.
 
 use std::ffi::{CStr, c_char};
 use std::io;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::dlmopen;
-use crate::api::{DispatchTable, Function};
+use crate::api::types::{CL_SUCCESS, cl_int, cl_uint};
+use crate::api::{DispatchTable, Function, Handle};
 use crate::config::{CONFIG, complain};
 use crate::state::catalog::hash;
 use crate::state::slots::place_of;
@@ -20,22 +23,36 @@ use crate::sys::trampolines::pass_return_address;
 const GET_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
 
 type Lookup = unsafe extern "C" fn(*const c_char) -> Address;
+type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut Handle, *mut cl_uint) -> cl_int;
 
-macro_rules! lookups {
-    ($($place:literal)*) => { [$(lookup::<$place>),*] };
+/// A loader whose symbols are not hooked, and the `clIcdGetPlatformIDsKHR` that it has found in a driver.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Request {
+    loader: usize,
+    function: usize,
 }
 
-/// What stands in front of each driver's `clGetExtensionFunctionAddress`. A loader asks all the drivers, so it does not
-/// matter if there are more of those.
-static LOOKUPS: [Lookup; 8] = lookups!(0 1 2 3 4 5 6 7);
+const PLACES: usize = 16;
+
+macro_rules! for_each_place {
+    ($function:ident) => { for_each_place!($function, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) };
+    ($function:ident, $($place:literal)*) => { [$($function::<$place>),*] };
+}
+
+/// What stands in front of each driver's `clGetExtensionFunctionAddress`.
+static LOOKUPS: [Lookup; PLACES] = for_each_place!(lookup);
 /// The drivers' own functions, in the same order.
-static NEXT_LOOKUPS: [AtomicUsize; 8] = [const { AtomicUsize::new(0) }; _];
-/// A hash of each loader that has used a driver, and whose symbols are not hooked.
+static NEXT_LOOKUPS: [AtomicUsize; PLACES] = [const { AtomicUsize::new(0) }; _];
+/// What a loader is given for each of the [`REQUESTS`].
+static ANSWERS: [GetPlatforms; PLACES] = for_each_place!(get_platforms);
+static REQUESTS: [OnceLock<Request>; PLACES] = [const { OnceLock::new() }; _];
+/// A hash of each loader that has got a platform, and whose symbols are not hooked.
 static UNHOOKED: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; _];
 /// How many of those our layer has reached.
 static LAYERED: AtomicUsize = AtomicUsize::new(0);
-/// Whether a driver has been loaded into this process.
-static HAS_DRIVER: AtomicBool = AtomicBool::new(false);
+/// Whether the latest driver was opened and never asked. The program may then be using it through `dlsym` alone, which
+/// we cannot see.
+static HAS_UNASKED_DRIVER: AtomicBool = AtomicBool::new(false);
 
 /// Whether the library's symbols lead to hooks.
 pub fn is_hooked(library: Library) -> bool {
@@ -54,7 +71,7 @@ pub fn watch(library: Library) -> io::Result<()> {
     if !is_driver(library) {
         return Ok(());
     }
-    HAS_DRIVER.store(true, Relaxed);
+    HAS_UNASKED_DRIVER.store(true, Relaxed);
     let versions = library.functions(Function::clGetExtensionFunctionAddress.name());
     let unwatched = versions.filter(|it| LOOKUPS.iter().all(|&ours| ours as usize != it.address));
     let patches =
@@ -70,23 +87,52 @@ unsafe extern "C" fn lookup<const PLACE: usize>(name: *const c_char) -> Address 
 
 unsafe extern "C" fn note_caller<const PLACE: usize>(name: *const c_char, caller: usize) -> Address {
     // SAFETY: the argument is the caller's own, which is a name. `watch` has put a function of this type in the place.
-    unsafe {
-        if !name.is_null() && CStr::from_ptr(name) == GET_PLATFORMS {
-            note_loader(caller);
+    let (found, is_for_platforms) = unsafe {
+        let next = std::mem::transmute::<usize, Lookup>(NEXT_LOOKUPS[PLACE].load(Relaxed));
+        (next(name), !name.is_null() && CStr::from_ptr(name) == GET_PLATFORMS)
+    };
+    if !is_for_platforms || found.is_null() {
+        return found;
+    }
+    HAS_UNASKED_DRIVER.store(false, Relaxed);
+    let Some(loader) = unhooked_loader(caller) else { return found };
+    let request = Request { loader, function: found as usize };
+    match REQUESTS.iter().position(|place| *place.get_or_init(|| request) == request) {
+        Some(place) => ANSWERS[place] as Address,
+        None => {
+            // We will not see whether it gets a platform, and a false alarm is better than a silent loss.
+            place_of(&UNHOOKED, loader);
+            found
         }
-        std::mem::transmute::<usize, Lookup>(NEXT_LOOKUPS[PLACE].load(Relaxed))(name)
     }
 }
 
+/// A hash of the library at this address, unless its calls are seen elsewhere.
+///
 /// The loader has just opened the driver, so the dynamic linker's lock is no new hazard to this call.
-fn note_loader(caller: usize) {
-    libraries::containing(caller, |library| {
+fn unhooked_loader(address: usize) -> Option<usize> {
+    libraries::containing(address, |library| {
         // A driver may pass its calls on to another, and a hook passes on those of the program.
-        if !(is_hooked(library) || is_driver(library) || library.contains(libraries::ourselves())) {
-            // Once it is unloaded, another library may get its id.
-            place_of(&UNHOOKED, hash(library.id() as u64, library.path.to_bytes()) as usize);
-        }
-    });
+        let is_seen = is_hooked(library) || is_driver(library) || library.contains(libraries::ourselves());
+        // Once it is unloaded, another library may get its id.
+        (!is_seen).then(|| hash(library.id() as u64, library.path.to_bytes()) as usize)
+    })?
+}
+
+unsafe extern "C" fn get_platforms<const PLACE: usize>(
+    room: cl_uint,
+    platforms: *mut Handle,
+    count: *mut cl_uint,
+) -> cl_int {
+    // This function is given out only once its request is there.
+    let request = REQUESTS[PLACE].wait();
+    // SAFETY: the driver has given a function of this type, and the arguments are the loader's own.
+    let status =
+        unsafe { std::mem::transmute::<usize, GetPlatforms>(request.function)(room, platforms, count) };
+    if status == CL_SUCCESS && room > 0 && !platforms.is_null() {
+        place_of(&UNHOOKED, request.loader);
+    }
+    status
 }
 
 /// Notes that our layer has reached a loader whose symbols are not hooked.
@@ -97,15 +143,15 @@ pub fn count_layered_loader() {
 /// Leaves it to the parent of a forked child to tell of the loaders that it has used.
 pub fn forget() {
     UNHOOKED.iter().chain([&LAYERED]).for_each(|word| word.store(0, Relaxed));
-    HAS_DRIVER.store(false, Relaxed);
+    HAS_UNASKED_DRIVER.store(false, Relaxed);
 }
 
 /// Runs when the process exits. Only then is it clear that a loader will not start our layer.
 pub fn report() {
     let Some(recording) = &CONFIG.path else { return };
-    let has_only_drivers = HAS_DRIVER.load(Relaxed) && !DispatchTable::any_is_taken();
+    let may_bypass_loaders = HAS_UNASKED_DRIVER.load(Relaxed) && !DispatchTable::any_is_taken();
     let unhooked = UNHOOKED.iter().filter(|place| place.load(Relaxed) != 0).count();
-    let reason = if has_only_drivers || unhooked > LAYERED.load(Relaxed) {
+    let reason = if may_bypass_loaders || unhooked > LAYERED.load(Relaxed) {
         "is hidden inside it"
     } else if has_untraced_namespace() {
         "was opened by dlmopen"

@@ -1,5 +1,6 @@
 /* Enough of a loader with layer support to link caller.c statically. It has one platform, and takes one layer.
- * With -DWITH_DRIVER it asks the driver in the variable DRIVER for its platforms' function, as any loader does. */
+ * With -DWITH_DRIVER it asks the driver in the variable DRIVER for its platforms, as any loader does, and starts no
+ * layer if there are none. With -DPROBING it only asks how many there are. */
 #include "../common.h"
 #include <CL/cl_layer.h>
 #include <dlfcn.h>
@@ -17,7 +18,12 @@ static const cl_icd_dispatch *dispatch(void) {
     chosen = &own;
 #ifdef WITH_DRIVER
     void *(*look_up)(const char *) = dlsym(dlopen(getenv("DRIVER"), RTLD_NOW), "clGetExtensionFunctionAddress");
-    if (!look_up("clIcdGetPlatformIDsKHR")) abort();
+    __typeof__(clGetPlatformIDs) *list = look_up("clIcdGetPlatformIDsKHR");
+    cl_uint found;
+    if (list(0, NULL, &found) || !found) return chosen;
+#ifndef PROBING
+    OK(list(1, &(cl_platform_id){0}, NULL));
+#endif
 #endif
 #ifndef WITHOUT_LAYERS
     const char *path = getenv("OPENCL_LAYERS");
