@@ -106,6 +106,13 @@ def test_more_functions_for_builds_and_contexts_than_have_a_wrapper_of_their_own
     record(clscope, runtimes.mock(), "many_lasting_functions", callbacks=40)
 
 
+def test_too_many_native_kernels_are_noted_once(clscope):
+    flags = ["--keep-recording", "run.clrec"]
+    recorded = record(clscope, runtimes.mock(), "many_native_kernels", 10, callbacks=0, flags=flags)
+    note = "over 16 native kernels"
+    assert recorded.stderr.count(note) == (clscope.folder / "run.clrec").read_bytes().count(note.encode()) == 1
+
+
 @drivers
 def test_calls_from_a_destructor_that_our_release_sets_off(clscope, driver):
     record(clscope, driver(), "outlived", callbacks=1)

@@ -226,6 +226,7 @@ static void flooding(void) {
         *(_Atomic long *)sum += event && status == CL_COMPLETE ? (n) : -1;                                             \
         ran();                                                                                                         \
     }                                                                                                                  \
+    static void native_##n(void *sum) { **(long **)sum += (n); }                                                       \
     static void built_##n(cl_program built, void *text) { printf("%d %d %s\n", n, built == program, (char *)text); }   \
     static void erred_##n(const char *message, const void *info, size_t size, void *text) {                            \
         printf("%d ", n);                                                                                              \
@@ -245,6 +246,20 @@ static void many_lasting_functions(void) {
     for (int i = 0; i < 2; i++) {
         TWENTY(BUILD_AND_ERR)
     }
+}
+
+/* Runs twenty native kernels, FIRST times each. */
+static void many_native_kernels(void) {
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    long sum = 0, *argument = &sum;
+#define RUN_NATIVE(n)                                                                                                  \
+    OK(clEnqueueNativeKernel(lane.queue, native_##n, &argument, sizeof argument, 0, NULL, NULL, 0, NULL, NULL));
+    for (long i = 0; i < first; i++) {
+        TWENTY(RUN_NATIVE)
+    }
+    OK(clFinish(lane.queue));
+    printf("%ld\n", sum);
 }
 
 static uintptr_t expected_data;
@@ -294,5 +309,6 @@ static void many_functions(void) {
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(every_kind), MODE(builds), MODE(last_reference), MODE(chained), MODE(outlived), MODE(flooding),
                     MODE(many_functions), MODE(late_callback), MODE(failed_link), MODE(repeated),
-                    MODE(many_lasting_functions), MODE(paired_links), MODE(fallback), MODE(repeated_last));
+                    MODE(many_lasting_functions), MODE(paired_links), MODE(fallback), MODE(repeated_last),
+                    MODE(many_native_kernels));
 }

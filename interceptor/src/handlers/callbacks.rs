@@ -4,7 +4,7 @@
 //! callback's calls, which are the program's, from the driver's.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_core::recording::format::{field, record};
 
@@ -151,9 +151,8 @@ pub fn with_free_function(
 /// The `user_data` for the shared wrapper of a callback that the driver may call any number of times. Without one, the
 /// callback cannot be wrapped.
 pub fn pack_or_note(call: &Call, callback: Identity) -> Option<*mut c_void> {
-    static IS_NOTED: AtomicBool = AtomicBool::new(false);
     let packed = pack(callback);
-    if packed.is_none() && !IS_NOTED.swap(true, Relaxed) {
+    if packed.is_none() {
         let note = "there are too many different callbacks, and calls inside the further ones may be missing";
         call.thread.untraced(|| call.thread.writer.note(note));
     }

@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_core::recording::format::field::{self, Body};
 use clscope_core::recording::format::record;
+use foldhash::HashSet;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::log::Log;
 use super::reentry::Inside;
@@ -26,6 +28,8 @@ pub struct Writer {
     previous_end: Cell<u64>,
     /// Memory in which long records are put together.
     scratch: Cell<Body>,
+    /// A hash of each note that it has recorded. The box keeps them out of the cache lines that every call needs.
+    notes: Box<Cell<HashSet<u64>>>,
 }
 
 impl Writer {
@@ -37,6 +41,7 @@ impl Writer {
             in_event_callback: false.into(),
             previous_end: 0.into(),
             scratch: Cell::default(),
+            notes: Box::default(),
         }
     }
 
@@ -144,9 +149,15 @@ impl Writer {
         self.log.keep_clock_known();
     }
 
-    /// Tells the user something at the end of the run. Repeats are dropped there.
+    /// Tells the user something at the end of the run. A writer records each note once, since checkpoints keep notes
+    /// for good. The reader drops the repeats of other threads and processes.
     pub fn note(&self, message: &str) {
-        self.fact(record::NOTE, |body| body.text(field::NAME, message));
+        let mut notes = self.notes.take();
+        let is_new = notes.insert(xxh3_64(message.as_bytes()));
+        self.notes.set(notes);
+        if is_new {
+            self.fact(record::NOTE, |body| body.text(field::NAME, message));
+        }
     }
 
     /// Appends the words of a record that ends at `end`.
