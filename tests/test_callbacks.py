@@ -60,7 +60,7 @@ def test_links_at_once_with_one_callback_each_keep_their_log(clscope, failing):
 
 
 # The recorder's buffers are some 300 kB at one moment or another. To keep each callback would take over 50 bytes.
-ROUNDS, MOST_BYTES_A_ROUND = 60_000, 16
+ROUNDS, MOST_BYTES_A_ROUND = 60_000, 8
 
 
 def test_callbacks_with_ever_new_data_take_no_more_memory(clscope):
