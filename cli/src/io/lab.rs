@@ -11,6 +11,8 @@ use clscope_core::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::orphans;
+
 /// The surroundings in which experiments run.
 #[derive(Clone)]
 pub struct Lab {
@@ -40,6 +42,7 @@ impl Lab {
     ) -> Result<T> {
         // Drivers print to both standard streams, so the answer comes in a file.
         let (answer, chatter) = (tempfile::NamedTempFile::new()?, tempfile::NamedTempFile::new()?);
+        let _paused = orphans::pause_reaping();
         let mut child = Command::new(std::env::current_exe()?)
             .args(["check", "--experiment", &serde_json::to_string(experiment)?, "--answer"])
             .arg(answer.path())
@@ -72,13 +75,9 @@ fn wait(
 ) -> Result<Option<ExitStatus>> {
     let start = Instant::now();
     loop {
-        match child.try_wait() {
-            // A launcher collects all its children for as long as it has the program's orphans among them.
-            Err(error) if error.raw_os_error() == Some(libc::ECHILD) => {
-                return Ok(Some(ExitStatus::default()));
-            }
-            Ok(None) if start.elapsed() < timeout && !must_stop() => sleep(Duration::from_millis(5)),
-            status => return Ok(status?),
+        match child.try_wait()? {
+            None if start.elapsed() < timeout && !must_stop() => sleep(Duration::from_millis(5)),
+            status => return Ok(status),
         }
     }
 }

@@ -12,6 +12,7 @@ pub mod load;
 pub mod manifest;
 pub mod names;
 pub mod offline;
+pub mod orphans;
 pub mod pipeline;
 pub mod prefetcher;
 pub mod progress;

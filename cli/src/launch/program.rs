@@ -14,10 +14,11 @@ use std::time::Duration;
 use rustix::io::retry_on_intr;
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpgid, getpgrp, getpid, getsid, kill_process,
-    kill_process_group, set_child_subreaper, wait, waitid, waitpid,
+    kill_process_group, set_child_subreaper, waitid, waitpid,
 };
 use rustix::stdio::{dup2_stdin, dup2_stdout};
 
+use crate::io::orphans;
 use crate::io::signals::{Signals, is_ignored};
 use crate::io::system::{now_ns, processes, state_and_parent};
 
@@ -52,7 +53,7 @@ impl Program {
         let state = shared.clone();
         thread::spawn(move || {
             while let Ok(Some((ended, status))) = retry_on_intr(|| {
-                if adopts { wait(WaitOptions::empty()) } else { waitpid(Some(pid), WaitOptions::empty()) }
+                if adopts { orphans::reap().map(Some) } else { waitpid(Some(pid), WaitOptions::empty()) }
             }) {
                 if ended == pid {
                     state.end.get_or_init(|| (ExitStatus::from_raw(status.as_raw()), now_ns()));
