@@ -11,6 +11,7 @@ from collections import defaultdict
 import pytest
 
 from support import perfetto, runtimes
+from support.plugins import example
 from support.programs import program
 from support.trace import Trace
 
@@ -192,21 +193,37 @@ def test_a_filtered_trace_gives_what_was_removed_no_cause(clscope, ending):
         assert found["idle"] == [] and found["devices"][0]["unseen_ns"] > 0
 
 
-def test_a_persistent_kernel_counts_as_if_the_run_were_held_whole(clscope):
-    command, env = habit("persistent", 1000 * MS, 5000), runtimes.mock(kernel_ns=2000)
-    recorded = clscope.record(command, "--keep-recording", "run.clrec", env=env)
-    # A file that ends with its first slice is not in order of time, so nothing goes ahead of `spin`.
-    trace = json.loads(recorded.path.read_text())
+def held_whole(clscope, path):
+    """The report with nothing going ahead, since a file that ends with its first slice is not in order of time."""
+    trace = json.loads(path.read_text())
     events = trace["traceEvents"]
     events.append(events.pop(next(index for index, event in enumerate(events) if event["ph"] == "X")))
     (clscope.folder / "held.json").write_text(json.dumps(trace))
-    held = report(clscope, "held.json")
+    return report(clscope, "held.json")
 
+
+def record_persistent_kernel(clscope, *flags):
+    return clscope.record(habit("persistent", 200 * MS, 1000), *flags, env=runtimes.mock(kernel_ns=2000))
+
+
+def test_a_persistent_kernel_counts_as_if_the_run_were_held_whole(clscope):
+    plugins = ['name = "report"\noutput = "live.json"', 'name = "chrome-writer"', 'name = "summary"']
+    (clscope.folder / "p.toml").write_text("".join(f"[[plugin]]\n{plugin}\n" for plugin in plugins))
+    recorded = record_persistent_kernel(clscope, "-c", "p.toml", "--stacks", "--keep-recording", "run.clrec")
+    held = held_whole(clscope, recorded.path)
     assert times(held["critical_path"], "name")["waiting for a busy device"] > 0
-    for path in (recorded.path, "run.clrec"):
-        found = report(clscope, path)
-        assert times(found["critical_path"], "name") == times(held["critical_path"], "name")
-        assert (found["devices"], found["notes"]) == (held["devices"], held["notes"])
+
+    assert all(line in recorded.stderr for line in held["verdict"]["lines"])
+    assert "second reading" not in recorded.stderr
+    assert json.loads((clscope.folder / "live.json").read_text()) == held
+    assert report(clscope, "run.clrec") == held
+    assert json.loads(clscope.run("report", "--json", "-", stdin=recorded.path.read_text()).stdout) == held
+
+
+def test_a_third_partys_plugin_is_not_run_again_for_a_persistent_kernel(clscope):
+    recorded = record_persistent_kernel(clscope, "--plugin", example("pass-through", "so"))
+    assert "`summary` could not read the run a second time: a third party's plugin" in recorded.stderr
+    assert "no second reading put it in its place" in recorded.stderr
 
 
 def test_transfer_figures_agree_in_every_table_and_with_the_counter(clscope):

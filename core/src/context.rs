@@ -1,6 +1,7 @@
 //! The names and tracks that events refer to by id.
 
 use bytemuck::{Pod, Zeroable};
+use foldhash::HashMap;
 use indexmap::IndexSet;
 
 use crate::{Name, key};
@@ -83,6 +84,8 @@ bitflags::bitflags! {
 pub struct Context {
     names: IndexSet<Box<str>, foldhash::fast::RandomState>,
     tracks: Vec<Track>,
+    /// During a second reading, the ids from the first that have not been given out again, the next last.
+    reusable: HashMap<Track, Vec<TrackId>>,
 }
 
 impl Default for Context {
@@ -90,6 +93,7 @@ impl Default for Context {
         Self {
             names: key::ALL.iter().map(|(_, text)| Box::from(*text)).collect(),
             tracks: vec![Track::default()],
+            reusable: HashMap::default(),
         }
     }
 }
@@ -121,8 +125,21 @@ impl Context {
         if !ancestors.take(MAX_DEPTH).any(|id| id == TrackId::ROOT) {
             track.parent = self.track(track.parent).parent;
         }
+        if let Some(id) = self.reusable.get_mut(&track).and_then(Vec::pop) {
+            return id;
+        }
         self.tracks.push(track);
         TrackId(self.tracks.len() as u32 - 1)
+    }
+
+    /// A copy for a second reading of the input, in which each track gets the id that it had in the first.
+    #[cfg(feature = "bus")]
+    pub(crate) fn reusing_tracks(&self) -> Self {
+        let mut copy = self.clone();
+        for (index, &track) in self.tracks.iter().enumerate().skip(1).rev() {
+            copy.reusable.entry(track).or_default().push(TrackId(index as u32));
+        }
+        copy
     }
 
     /// The track with this id; the root for an id that was never given out.

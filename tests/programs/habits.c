@@ -1,6 +1,7 @@
 /* Programs to report on. */
 #include "common.h"
 
+#include <limits.h>
 #include <signal.h>
 
 /* Launches and reads back, round after round. */
@@ -72,15 +73,29 @@ static void launch_and_wait(Lane lane, long rounds) {
     }
 }
 
-/* Waits for each launch of `tiny`: SECOND times, then while `spin` takes FIRST steps, and SECOND times more. */
-static void persistent(void) {
+/* Launches `spin`, and waits for each launch of `lane` until that ends. Returns how many calls and commands ran
+ * meanwhile. Flushes make those many on a busy machine too, where waits are slow. */
+static long launch_beside_spin(Lane lane, long steps) {
     cl_event event;
-    setup();
-    Lane lane = new_lane("tiny", 0, 0), other = new_lane("spin", first, 0);
-    launch_and_wait(lane, second);
+    Lane other = new_lane("spin", steps, 0);
     launch(other, &event);
     OK(clFlush(other.queue));
-    while (status_of(event) > CL_COMPLETE) launch_and_wait(lane, 100);
+    long slices = 0;
+    for (; status_of(event) > CL_COMPLETE; slices += 1000) {
+        launch_and_wait(lane, 100);
+        for (int i = 0; i < 700; i++) OK(clFlush(lane.queue));
+    }
+    return slices;
+}
+
+/* Waits for each launch of `tiny`: SECOND times, then beside `spin`, and SECOND times more. `spin` takes FIRST steps,
+ * and then twice as many each time, until it has spanned more than a report holds back. */
+static void persistent(void) {
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    launch_and_wait(lane, second);
+    long steps = first;
+    while (launch_beside_spin(lane, steps) < 90000) steps = steps > INT_MAX / 2 ? INT_MAX : 2 * steps;
     launch_and_wait(lane, second);
 }
 

@@ -56,9 +56,11 @@ pub fn run(request: &Request, callbacks: &Rc<Callbacks>) -> Result<Vec<String>> 
         tap(&mut pipeline, preview, &registry);
     }
     let bus = pipeline.build(&registry, &mut Script::writing(callbacks))?;
-    let (inputs, bytes) = open(&request.inputs, callbacks)?;
-    callbacks.expect(bytes as f64);
-    bus.run(&mut *read::merge(inputs)?)
+    bus.run_rereading(&mut || {
+        let (inputs, bytes) = open(&request.inputs, callbacks)?;
+        callbacks.expect(bytes as f64);
+        read::merge(inputs)
+    })
 }
 
 /// Refuses a faulty pipeline. Otherwise gives the positions of the entries after its last trace writer

@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use clscope_core::{Batch, Context, Error, Input, Result, Source, recording};
 use clscope_plugins::read;
@@ -20,29 +21,32 @@ const KEPT_OPEN: usize = 64;
 
 /// One timeline of all these inputs, where `-` is standard input. A long read shows a progress bar.
 pub fn open(names: &[String]) -> Result<Box<dyn Source>> {
-    let names = names.to_vec();
-    Ok(Box::new(Prefetcher::new(move || open_here(&names))?))
+    read_all(&Stored::all(names)?)
+}
+
+/// The same for inputs that are open already. Each call gives the same events.
+pub fn read_all(inputs: &[Stored]) -> Result<Box<dyn Source>> {
+    let inputs = inputs.to_vec();
+    Ok(Box::new(Prefetcher::new(move || read_here(inputs))?))
 }
 
 /// Whether a small trace holds any call, command or range.
 pub fn has_slices(name: &str) -> Result<bool> {
-    let (mut source, mut batch, mut cx) = (open_here(&[name.into()])?, Batch::default(), Context::default());
+    let mut source = read_here(Stored::all(&[name.into()])?)?;
+    let (mut batch, mut cx) = (Batch::default(), Context::default());
     while source.read(&mut batch, &mut cx)? {}
     Ok(batch.events.iter().any(|event| event.is_slice()))
 }
 
-fn open_here(names: &[String]) -> Result<Box<dyn Source>> {
-    if names.iter().filter(|name| *name == "-").count() > 1 {
-        return Err(Error::new("standard input can be read only once, but `-` is given twice"));
-    }
+fn read_here(inputs: Vec<Stored>) -> Result<Box<dyn Source>> {
     let progress = Rc::new(Progress::new());
-    let mut inputs: Vec<(String, Box<dyn Input>)> = Vec::new();
-    for (index, name) in names.iter().enumerate() {
-        let shown = shown_name(name);
-        let file = Opened::new(name, index < KEPT_OPEN, &progress).map_err(|e| Error::from(e).at(shown))?;
-        inputs.push((shown.into(), Box::new(file)));
+    let mut named: Vec<(String, Box<dyn Input>)> = Vec::new();
+    for stored in inputs {
+        progress.expect(stored.size * stored.passes);
+        let name = shown_name(&stored.path).into();
+        named.push((name, Box::new(Opened { stored, position: 0, progress: progress.clone() })));
     }
-    Ok(Box::new(Shown { source: read::merge_with(inputs, Some(LocalFiles::symbolizer()))?, progress }))
+    Ok(Box::new(Shown { source: read::merge_with(named, Some(LocalFiles::symbolizer()))?, progress }))
 }
 
 /// Takes the bar off the screen before plugins print their results.
@@ -61,19 +65,40 @@ impl Source for Shown {
     }
 }
 
-/// An input that can be read again from its start, as the readers need.
-struct Opened {
+/// An input that can be read again from its start, as the readers need. What is appended to its file later is left
+/// out, so that every pass sees the same bytes.
+#[derive(Clone)]
+pub struct Stored {
     path: String,
-    file: Option<File>,
-    position: u64,
+    file: Option<Arc<File>>,
     size: u64,
+    /// What is read before the file.
+    preface: Arc<[u8]>,
     /// What is read after the file's `size` bytes: the records that are still beside a recording.
-    tail: Vec<u8>,
-    progress: Rc<Progress>,
+    tail: Arc<[u8]>,
+    /// How often its reader goes through it.
+    passes: u64,
 }
 
-impl Opened {
-    fn new(path: &str, keep_open: bool, progress: &Rc<Progress>) -> io::Result<Self> {
+impl Stored {
+    /// The inputs with these names, where `-` is standard input.
+    pub fn all(names: &[String]) -> Result<Vec<Self>> {
+        if names.iter().filter(|name| *name == "-").count() > 1 {
+            return Err(Error::new("standard input can be read only once, but `-` is given twice"));
+        }
+        let open = |(index, name): (usize, &String)| {
+            Self::new(name, index < KEPT_OPEN).map_err(|error| Error::from(error).at(shown_name(name)))
+        };
+        names.iter().enumerate().map(open).collect()
+    }
+
+    /// The first `size` bytes of a recording, between the chunks that its file lacks.
+    pub fn recording(path: &Path, file: File, size: u64, preface: &[u8], tail: &[u8]) -> Self {
+        let path = path.to_string_lossy().into();
+        Self { path, file: Some(file.into()), size, preface: preface.into(), tail: tail.into(), passes: 1 }
+    }
+
+    fn new(path: &str, keep_open: bool) -> io::Result<Self> {
         let file = open_file(path)?;
         let mut head = [0; 16];
         let count = file.read_at(&mut head, 0)?;
@@ -81,10 +106,35 @@ impl Opened {
         let has_folder = can_reopen && recording::is_recording(&head);
         let tail = if has_folder { live::tail(path.as_ref()) } else { Vec::new() };
         let size = file.metadata()?.len();
-        progress.expect(size * read::passes(&head[..count]));
-        let file = (keep_open || !can_reopen).then_some(file);
-        Ok(Self { path: path.into(), file, position: 0, size, tail, progress: progress.clone() })
+        let file = (keep_open || !can_reopen).then(|| file.into());
+        let passes = read::passes(&head[..count]);
+        Ok(Self { path: path.into(), file, size, preface: Arc::default(), tail: tail.into(), passes })
     }
+
+    fn len(&self) -> u64 {
+        self.preface.len() as u64 + self.size + self.tail.len() as u64
+    }
+
+    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+        let Some(position) = position.checked_sub(self.preface.len() as u64) else {
+            return (&self.preface[position as usize..]).read(buffer);
+        };
+        if let Some(position) = position.checked_sub(self.size) {
+            return self.tail.get(position as usize..).unwrap_or_default().read(buffer);
+        }
+        let wanted = (self.size - position).min(buffer.len() as u64) as usize;
+        match &self.file {
+            Some(file) => file.read_at(&mut buffer[..wanted], position),
+            None => File::open(&self.path)?.read_at(&mut buffer[..wanted], position),
+        }
+    }
+}
+
+/// A reading position in an input.
+struct Opened {
+    stored: Stored,
+    position: u64,
+    progress: Rc<Progress>,
 }
 
 /// What messages call the input with this name.
@@ -115,16 +165,8 @@ fn spool(mut stream: File) -> io::Result<File> {
 }
 
 impl Read for Opened {
-    /// What is appended after the file was opened is left out, so that every pass sees the same bytes.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = self.size.saturating_sub(self.position).min(buffer.len() as u64) as usize;
-        let count = match &self.file {
-            _ if self.position >= self.size => {
-                self.tail.get((self.position - self.size) as usize..).unwrap_or_default().read(buffer)?
-            }
-            Some(file) => file.read_at(&mut buffer[..wanted], self.position)?,
-            None => File::open(&self.path)?.read_at(&mut buffer[..wanted], self.position)?,
-        };
+        let count = self.stored.read_at(buffer, self.position)?;
         self.position += count as u64;
         self.progress.advance(count as u64);
         Ok(count)
@@ -136,7 +178,7 @@ impl Seek for Opened {
         let position = match to {
             SeekFrom::Start(position) => Some(position),
             SeekFrom::Current(by) => self.position.checked_add_signed(by),
-            SeekFrom::End(by) => (self.size + self.tail.len() as u64).checked_add_signed(by),
+            SeekFrom::End(by) => self.stored.len().checked_add_signed(by),
         };
         self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position)

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use clscope_core::{Error, Pipeline, Registry, Result};
 
 use super::files::Files;
+use super::input::Stored;
 use super::terminal::say;
 use super::{early_exit, input, signals};
 
@@ -26,7 +27,8 @@ pub fn write(
     }
     early_exit::prepare(files.drafts(), "");
     signals::before_dying(early_exit::clean_up);
-    let notes = bus.run(&mut *input::open(inputs)?)?;
+    let inputs = Stored::all(inputs)?;
+    let notes = bus.run_rereading(&mut || input::read_all(&inputs))?;
     let written = files.commit()?;
     notes.iter().for_each(say);
     Ok(written.into_iter().map(|file| file.name).collect())

@@ -23,6 +23,7 @@ use super::summary::Summary;
 use super::timing_costs;
 use super::trim::{Settled, Trim};
 use crate::io::files::Files;
+use crate::io::input::{self, Stored};
 use crate::io::prefetcher::Prefetcher;
 use crate::io::symbols::LocalFiles;
 use crate::io::system::now_ns;
@@ -70,7 +71,7 @@ pub fn follow(
     if !live {
         setpriority_process(None, (niceness + 10).min(19))?;
     }
-    let (path, marker, program) = (recording.path.clone(), recording.marker()?, program.clone());
+    let (path, marker, followed) = (recording.path.clone(), recording.marker()?, program.clone());
     let file = File::options().read(true).write(true).open(&path)?;
     let is_ring = matches!(recording.retention, Retention::Ring { .. });
     let (read_file, must_hurry) = (file.try_clone()?, trim.has_begun.clone());
@@ -91,13 +92,15 @@ pub fn follow(
             is_ring,
             must_hurry,
             marker,
-            program,
+            program: followed,
             contention,
             pace: (!live).then(Pace::new),
             niceness,
             checked_ns: 0,
             over: false,
             gaps: Gaps::default(),
+            size: 0,
+            tail: Vec::new(),
             result,
         }))
     })?;
@@ -113,16 +116,51 @@ pub fn follow(
         }
         position = batch_positions.recv()?;
     }
+    // The reader of a ring holds all of it, and a second one may follow.
+    drop(source);
+    let Outcome { gaps, preface, size, tail } = outcome.recv()?;
+    let stored = [Stored::recording(&recording.path, file, size, &preface, &tail)];
+    let mut reopen = || -> Result<Box<dyn Source>> {
+        if trim.is_freeing() {
+            return Err(Error::new(
+                "the older part of the recording is freed, which --keep-recording would prevent",
+            ));
+        }
+        Ok(Box::new(Interruptible { source: input::read_all(&stored)?, program: program.clone() }))
+    };
     let mut totals = Tally::default();
-    let notes = bus.finish(|rest, cx| {
+    let notes = bus.finish_rereading(&mut reopen, |rest, cx| {
         totals.add_batch(rest);
         if let Some(summary) = &mut summary {
             summary.take(&mut rest.clone(), cx);
         }
     })?;
-    summary.map(|summary| summary.finish(bus.context())).transpose()?;
-    let (gaps, preface) = outcome.recv()?;
+    summary.map(|summary| summary.finish(&mut bus, &mut reopen)).transpose()?;
     Ok(Followed { notes, gaps, preface, totals })
+}
+
+/// What the [`Follower`] knows once it has read everything.
+struct Outcome {
+    gaps: Gaps,
+    preface: Vec<u8>,
+    /// How much of the file it has read, and the chunks that followed.
+    size: u64,
+    tail: Vec<u8>,
+}
+
+/// A second reading, which the user can give up without losing the outputs.
+struct Interruptible {
+    source: Box<dyn Source>,
+    program: Program,
+}
+
+impl Source for Interruptible {
+    fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
+        if self.program.take_interrupt() {
+            return Err(Error::new("interrupted"));
+        }
+        self.source.read(batch, cx)
+    }
 }
 
 /// Gives all our threads this priority back, which only a privileged user can do.
@@ -158,7 +196,10 @@ struct Follower {
     /// Whether the recording is taken to be complete.
     over: bool,
     gaps: Gaps,
-    result: Sender<(Gaps, Vec<u8>)>,
+    /// As in the [`Outcome`], once the recording is complete.
+    size: u64,
+    tail: Vec<u8>,
+    result: Sender<Outcome>,
 }
 
 impl Follower {
@@ -188,7 +229,9 @@ impl Follower {
         // The experiment and a process that still has the device would disturb each other.
         self.may_measure &= !may_use_device && !is_interrupted;
         let ending = Ending { pid: self.program.pid(), end_ns, signal: status.signal() };
-        self.reader.stop_growing(self.marker.finish(&ending, &self.contention.totals()))
+        self.tail = self.marker.finish(&ending, &self.contention.totals());
+        self.size = self.file.metadata()?.len();
+        self.reader.stop_growing(self.tail.clone())
     }
 
     /// Measures the cost of timing if that is due. Says whether reading should wait until it can be.
@@ -224,7 +267,9 @@ impl Source for Follower {
         self.gaps.observe(batch);
         self.positions.send(self.settled.after(batch, self.file.stream_position()?, self.reader.now_ns()))?;
         if !more {
-            self.result.send((self.gaps.clone(), self.reader.preface()))?;
+            let (gaps, preface, tail) =
+                (self.gaps.clone(), self.reader.preface(), std::mem::take(&mut self.tail));
+            self.result.send(Outcome { gaps, preface, size: self.size, tail })?;
         } else if !self.over
             && (batch.events.is_empty() || now_ns() > self.checked_ns + POLL.as_nanos() as u64)
         {

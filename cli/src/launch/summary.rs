@@ -1,12 +1,14 @@
 //! Runs the `summary` at the end of a pipeline on a thread of its own, since its analysis takes as long as
 //! writing the trace does.
 
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
-use clscope_core::{Batch, Context, Entry, Error, Locator, Pipeline, Result};
+use clscope_core::{Batch, Bus, Context, Entry, Error, Locator, Pipeline, Plugin, Reopen, Result};
 
 use crate::io::files::Files;
 use crate::io::relay;
+use crate::io::terminal::say;
 
 /// The name of the plugin, and of its thread.
 pub const NAME: &str = "summary";
@@ -18,19 +20,29 @@ pub fn is_summary(entry: &Entry) -> bool {
 /// Dropping it ends the thread, with nothing printed.
 pub struct Summary {
     batches: relay::Sender,
+    /// Where to send a second reading, if the thread asks for one.
+    second_batches: mpsc::Receiver<relay::Sender>,
     thread: JoinHandle<Result<Vec<String>>>,
 }
 
 impl Summary {
     pub fn start() -> Result<Self> {
-        let (batches, mut source) = relay::channel();
+        let ((batches, source), (ask, second_batches)) = (relay::channel(), mpsc::channel());
         let thread = thread::Builder::new().name(NAME.into()).spawn(move || {
             let mut files = Files::default();
             files.stdout_taken.set(true);
             let pipeline = Pipeline { entries: vec![Entry::named(NAME)] };
-            pipeline.build(&clscope_plugins::registry(), &mut files)?.run(&mut source)
+            let mut first = Some(source);
+            let ask_again = || {
+                let (batches, source) = relay::channel();
+                // If nobody answers, the source fails.
+                let _ = ask.send(batches);
+                source
+            };
+            let bus = pipeline.build(&clscope_plugins::registry(), &mut files)?;
+            bus.run_rereading(&mut || Ok(Box::new(first.take().unwrap_or_else(ask_again))))
         })?;
-        Ok(Self { batches, thread })
+        Ok(Self { batches, second_batches, thread })
     }
 
     /// Takes what the last of the other plugins has passed on, and leaves an empty batch.
@@ -41,9 +53,29 @@ impl Summary {
         }
     }
 
-    /// Has it print its lines.
-    pub fn finish(mut self, cx: &Context) -> Result {
-        self.batches.send(&mut Batch::default(), cx, false);
+    /// Has it print its lines, once the other plugins' `bus` has finished.
+    pub fn finish(mut self, bus: &mut Bus, reopen: &mut Reopen<'_>) -> Result {
+        self.batches.send(&mut Batch::default(), bus.context(), false);
+        if let Ok(batches) = self.second_batches.recv()
+            && let Err(error) = bus.reread(reopen, &mut Forward(batches))
+        {
+            say(format_args!("`{NAME}` could not read the run a second time: {error}"));
+        }
         self.thread.join().map_err(|_| Error::new("the summary has stopped"))?.map(drop)
+    }
+}
+
+/// Sends a second reading to the summary's thread.
+struct Forward(relay::Sender);
+
+impl Plugin for Forward {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        self.0.send(batch, cx, true);
+        Ok(())
+    }
+
+    fn finish(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        self.0.send(batch, cx, false);
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod error;
 mod pipeline;
 mod pipeline_file;
 mod plugin;
+mod recipe;
 mod registry;
 mod run;
 mod schema;
@@ -19,4 +20,4 @@ pub use registry::Registry;
 pub use run::{Bus, Input, Source};
 pub use schema::{OptionInfo, Options};
 #[doc(hidden)]
-pub use {inventory, registry::Registration};
+pub use {inventory, registry::Registration, run::Reopen};

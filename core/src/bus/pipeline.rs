@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::recipe::Recipe;
 use super::schema;
 use crate::{Bus, Descriptor, Error, Host, Options, Plugin, Registry, Result};
 
@@ -68,6 +69,12 @@ impl Entry {
             Ok(plugin) => Ok((descriptor.name, plugin)),
             Err(faults) => Err(faults.into_iter().map(reword).collect()),
         }
+    }
+
+    /// How to build its plugin again. A third party's may do more than write to its sinks, so it has none.
+    fn recipe(&self, registry: &Registry) -> Option<Recipe> {
+        let Locator::Name(name) = &self.plugin else { return None };
+        Some(Recipe { descriptor: registry.get(name).ok()?.clone(), options: self.options.clone() })
     }
 
     /// The key that names the plugin, and its value.
@@ -173,6 +180,11 @@ impl Pipeline {
                 Err(faults) => errors.extend(faults.into_iter().map(|fault| entry.locate(fault))),
             }
         }
-        if errors.is_empty() { Ok(Bus::new(plugins)) } else { Err(Error::join(&errors)) }
+        if !errors.is_empty() {
+            return Err(Error::join(&errors));
+        }
+        let mut bus = Bus::new(plugins);
+        bus.recipes = self.entries.iter().map(|entry| entry.recipe(registry)).collect();
+        Ok(bus)
     }
 }

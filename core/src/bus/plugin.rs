@@ -31,6 +31,13 @@ pub trait Plugin {
         let _ = (batch, cx);
         Ok(())
     }
+
+    /// Asked after the last batch. What it returns is given the same events again, if the host can read them twice,
+    /// and is finished before this plugin is. The plugin ABI does not carry this.
+    #[doc(hidden)]
+    fn second_reader(&mut self) -> Option<Box<dyn Plugin + '_>> {
+        None
+    }
 }
 
 /// A plugin that a pipeline file can name, once it is [`register!`](crate::register)ed.

@@ -3,8 +3,12 @@
 use std::io::{Read, Seek};
 
 use super::error::catch_panic;
+use super::recipe::{Recipe, copies};
 use super::sort::Sort;
 use crate::{Batch, Context, Kind, Needs, Plugin, Result, key};
+
+/// The name of the plugins that the bus adds itself.
+const SORT: &str = "sort";
 
 /// The bytes that a reader takes from its host.
 pub trait Input: Read + Seek {}
@@ -17,9 +21,17 @@ pub trait Source {
     fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool>;
 }
 
+/// Opens a run's input again, from its start.
+pub type Reopen<'a> = dyn FnMut() -> Result<Box<dyn Source>> + 'a;
+
+/// Takes what the last plugin has passed on.
+type Take<'a> = dyn FnMut(&mut Batch, &mut Context) -> Result + 'a;
+
 /// Plugins that are ready to run, and the context that they share.
 pub struct Bus {
     plugins: Vec<(String, Box<dyn Plugin>)>,
+    /// One for each entry of the pipeline.
+    pub(super) recipes: Vec<Option<Recipe>>,
     needs: Needs,
     context: Context,
     notes: Vec<String>,
@@ -34,11 +46,11 @@ impl Bus {
             plugins.push((name, plugin));
             if needs.contains(Needs::ORDER) {
                 needs.remove(Needs::ORDER);
-                plugins.push(("sort".into(), Box::new(Sort::default())));
+                plugins.push((SORT.into(), Box::new(Sort::default())));
             }
         }
         plugins.reverse();
-        Self { plugins, needs, context: Context::default(), notes: Vec::new() }
+        Self { plugins, recipes: Vec::new(), needs, context: Context::default(), notes: Vec::new() }
     }
 
     /// What must be captured for these plugins.
@@ -53,15 +65,26 @@ impl Bus {
 
     /// Runs all of `source` through the plugins, and returns the notes for the user.
     pub fn run(mut self, source: &mut dyn Source) -> Result<Vec<String>> {
-        let mut batch = Batch::default();
-        loop {
+        self.push_all(source, &mut |_, _| Ok(()))?;
+        self.finish(|_, _| {})
+    }
+
+    /// The same for an input that `open` can give again, should a plugin ask for a second reading.
+    #[doc(hidden)]
+    pub fn run_rereading(mut self, open: &mut Reopen<'_>) -> Result<Vec<String>> {
+        self.push_all(&mut *open()?, &mut |_, _| Ok(()))?;
+        self.finish_rereading(open, |_, _| {})
+    }
+
+    fn push_all(&mut self, source: &mut dyn Source, passed_on: &mut Take<'_>) -> Result {
+        let (mut batch, mut more) = (Batch::default(), true);
+        while more {
             batch.clear();
-            let more = source.read(&mut batch, &mut self.context)?;
+            more = source.read(&mut batch, &mut self.context)?;
             self.push(&mut batch)?;
-            if !more {
-                return self.finish(|_, _| {});
-            }
+            passed_on(&mut batch, &mut self.context)?;
         }
+        Ok(())
     }
 
     /// Runs one batch through the plugins. It then holds what the last of them passed on.
@@ -71,8 +94,41 @@ impl Bus {
 
     /// Ends the run, shows `rest` what the plugins had held back, and returns the notes for the user.
     pub fn finish(&mut self, mut rest: impl FnMut(&Batch, &Context)) -> Result<Vec<String>> {
+        self.finish_each(None, &mut |piece, cx| {
+            rest(piece, cx);
+            Ok(())
+        })
+    }
+
+    /// The same for an input that `reopen` can give again.
+    #[doc(hidden)]
+    pub fn finish_rereading(
+        &mut self,
+        reopen: &mut Reopen<'_>,
+        mut rest: impl FnMut(&Batch, &Context),
+    ) -> Result<Vec<String>> {
+        self.finish_each(Some(reopen), &mut |piece, cx| {
+            rest(piece, cx);
+            Ok(())
+        })
+    }
+
+    /// Gives `reader` a second reading of what the last plugin has passed on.
+    #[doc(hidden)]
+    pub fn reread(&self, reopen: &mut Reopen<'_>, reader: &mut dyn Plugin) -> Result {
+        reread(&self.recipes, reopen, reader, &self.context)
+    }
+
+    fn finish_each(
+        &mut self,
+        mut reopen: Option<&mut Reopen<'_>>,
+        rest: &mut Take<'_>,
+    ) -> Result<Vec<String>> {
         let mut piece = Batch::default();
         for index in 0..self.plugins.len() {
+            if let Some(reopen) = &mut reopen {
+                self.offer_second_reading(index, reopen);
+            }
             let (name, plugin) = &mut self.plugins[index];
             let mut held = Batch::default();
             blame(name, || plugin.finish(&mut held, &mut self.context))?;
@@ -80,11 +136,24 @@ impl Bus {
                 piece.clear();
                 events.iter().for_each(|event| piece.copy_from(&held, event));
                 self.push_from(index + 1, &mut piece)?;
-                rest(&piece, &self.context);
+                rest(&mut piece, &mut self.context)?;
             }
         }
         self.plugins.clear();
         Ok(std::mem::take(&mut self.notes))
+    }
+
+    /// If it fails, the plugin still has what the first reading gave it, so the run goes on.
+    fn offer_second_reading(&mut self, index: usize, reopen: &mut Reopen<'_>) {
+        let entries_before = self.plugins[..index].iter().filter(|(name, _)| name != SORT).count();
+        let (name, plugin) = &mut self.plugins[index];
+        let (Some(mut reader), Some(front)) = (plugin.second_reader(), self.recipes.get(..entries_before))
+        else {
+            return;
+        };
+        if let Err(error) = catch_panic(|| reread(front, reopen, &mut *reader, &self.context)) {
+            self.notes.push(format!("`{name}` could not read the run a second time: {error}"));
+        }
     }
 
     fn push_from(&mut self, first: usize, batch: &mut Batch) -> Result {
@@ -95,6 +164,23 @@ impl Bus {
         self.notes.extend(notes.filter_map(|note| batch.fields.text(note, key::MESSAGE)).map(String::from));
         Ok(())
     }
+}
+
+/// Gives `reader` what copies of the `front` plugins make of a second reading, and finishes it.
+fn reread(
+    front: &[Option<Recipe>],
+    reopen: &mut Reopen<'_>,
+    reader: &mut dyn Plugin,
+    cx: &Context,
+) -> Result {
+    let mut bus = Bus::new(copies(front)?);
+    let mut source = reopen()?;
+    // The reader knows tracks by the ids that they had in the first reading.
+    bus.context = cx.reusing_tracks();
+    let mut take = |batch: &mut Batch, cx: &mut Context| reader.process(batch, cx);
+    bus.push_all(&mut *source, &mut take)?;
+    bus.finish_each(None, &mut take)?;
+    reader.finish(&mut Batch::default(), &mut bus.context)
 }
 
 /// Runs a plugin's code, and names the plugin in its error or panic.

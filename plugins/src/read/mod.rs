@@ -7,7 +7,6 @@ mod hints;
 mod json;
 mod limits;
 mod long_slices;
-mod look_ahead;
 mod merge;
 mod own;
 mod perfetto;
@@ -76,7 +75,7 @@ fn open_by_content(
     let (head, is_packed) = gzip::peek(&mut *input)?;
     let seekable = |input| if is_packed { gzip::unpack(input) } else { Ok(input) };
     let source: Box<dyn Source> = if recording::is_recording(&head) {
-        return Ok(Box::new(look_ahead::Recording::new(name, seekable(input)?, symbolizer)));
+        return Ok(Box::new(recording::Reader::new(name, seekable(input)?).with_symbolizer(symbolizer)));
     } else if perfetto::is_perfetto(&head) {
         Box::new(perfetto::Reader::new(name, seekable(input)?, piece)?)
     } else if rocprof3::is_rocprof3(&head) {

@@ -43,6 +43,10 @@ impl Plugin for CriticalPath {
         Ok(())
     }
 
+    fn second_reader(&mut self) -> Option<Box<dyn Plugin + '_>> {
+        self.analysis.second_reader()
+    }
+
     fn finish(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
         let timeline = std::mem::take(&mut self.analysis).finish(cx).timeline;
         let (title, kind_key) = (cx.intern(TITLE), cx.intern("part"));

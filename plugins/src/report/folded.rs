@@ -68,6 +68,10 @@ impl Plugin for FoldedWriter {
         Ok(())
     }
 
+    fn second_reader(&mut self) -> Option<Box<dyn Plugin + '_>> {
+        self.analysis.second_reader()
+    }
+
     fn finish(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
         let findings = std::mem::take(&mut self.analysis).finish(cx);
         let of_sites = |ns: fn(&Cost) -> u64| {

@@ -171,6 +171,10 @@ impl Plugin for Report {
         Ok(())
     }
 
+    fn second_reader(&mut self) -> Option<Box<dyn Plugin + '_>> {
+        self.analysis.second_reader()
+    }
+
     fn finish(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
         let findings = std::mem::take(&mut self.analysis).finish(cx);
         let sections = self.sections.iter().map(|descriptor| descriptor.section(&findings)).collect();

@@ -10,7 +10,7 @@ use clscope_core::{
 };
 use foldhash::HashMap;
 
-use super::analysis::{Analysis, Findings, MOVED, Verdict};
+use super::analysis::{Analysis, Findings, LATE_COMMAND, MOVED, Verdict};
 use crate::units::{counted, printable, share, time};
 use crate::work::{Work, sum};
 
@@ -59,11 +59,16 @@ impl Plugin for Summary {
         Ok(())
     }
 
+    fn second_reader(&mut self) -> Option<Box<dyn Plugin + '_>> {
+        self.analysis.second_reader()
+    }
+
     fn finish(&mut self, _: &mut Batch, cx: &mut Context) -> Result {
         let findings = std::mem::take(&mut self.analysis).finish(cx);
         let mut lines = overview(&findings);
         lines.extend(top_kernels(&findings));
         lines.extend(troubles(&findings));
+        lines.extend(findings.has_late_command.then(|| LATE_COMMAND.into()));
         lines.append(&mut self.build_log);
         lines.extend(self.clocks.iter().map(|(method, &bound)| match method.as_str() {
             "none" => "device clock: not aligned with the host's".into(),

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use super::model::{Command, Queue};
-use crate::{Batch, Event};
+use crate::Batch;
 
 /// How long a command is held back for the result of one that it waited for. That normally comes within microseconds.
 const PATIENCE_NS: i64 = 1_000_000_000;
@@ -15,10 +15,8 @@ const PATIENCE_NS: i64 = 1_000_000_000;
 #[derive(Default)]
 pub struct Commands {
     open: HashMap<u64, Box<Command>>,
-    /// Keys in order of enqueue, each with how many events had come before it. Some may be placed already.
-    order: VecDeque<(u64, u64)>,
-    /// The number of the latest command's queue, and the id since which each command has followed the one before it.
-    single_file: (u64, u64),
+    /// Keys in order of enqueue; some may be placed already.
+    order: VecDeque<u64>,
     /// The id and the key of each command whose result has come.
     collected: Vec<(u64, u64)>,
     /// Memory for the keys that are still to be marked as seen.
@@ -26,12 +24,9 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub fn enqueue(&mut self, key: u64, command: Command, events: u64) {
-        if command.queue.number != self.single_file.0 || !command.queue.in_order {
-            self.single_file = (command.queue.number, command.event.id);
-        }
+    pub fn enqueue(&mut self, key: u64, command: Command) {
         command.queue.unseen.borrow_mut().push_back((command.event.end_ns, key));
-        self.order.push_back((key, events));
+        self.order.push_back(key);
         self.open.insert(key, command.into());
     }
 
@@ -112,22 +107,14 @@ impl Commands {
     /// When the oldest command that is not placed yet was enqueued.
     pub fn oldest_ns(&mut self) -> Option<i64> {
         if self.order.len() > 2 * self.open.len() + Batch::SIZE {
-            self.order.retain(|(key, _)| self.open.contains_key(key));
+            self.order.retain(|key| self.open.contains_key(key));
         }
         loop {
-            match self.open.get(&self.order.front()?.0) {
+            match self.open.get(self.order.front()?) {
                 Some(command) => return Some(command.event.start_ns),
                 None => self.order.pop_front(),
             };
         }
-    }
-
-    /// Whether a command has been open for long, now that `events` have come, and others may be running beside it.
-    pub fn may_have_a_long_one(&self, events: u64) -> bool {
-        self.order.front().is_some_and(|(key, before)| {
-            let has_company = self.open.get(key).is_some_and(|oldest| oldest.event.id < self.single_file.1);
-            has_company && events - before >= Event::LONG
-        })
     }
 }
 

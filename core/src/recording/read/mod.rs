@@ -82,12 +82,6 @@ impl Reader {
         self.decoder.run.now_ns
     }
 
-    /// Whether a command may come after many that began within it. It gets no notice, since its start is not known yet.
-    #[doc(hidden)]
-    pub fn may_have_long_commands(&self) -> bool {
-        self.decoder.run.out.may_have_long_commands
-    }
-
     /// The bytes that store the frames' names and the costs of timing, if they are put in front of the recording.
     #[doc(hidden)]
     pub fn preface(&self) -> Vec<u8> {

@@ -18,6 +18,10 @@ use crate::work::between;
 
 /// What is said of commands that have a sound duration, but other timestamps that do not fit the host's clock.
 pub const MOVED: &str = "had an estimated start; the durations are the driver's own";
+/// What is said if a command came after those beside it, and no second reading has put that right.
+pub const LATE_COMMAND: &str = "a command ran beside tens of thousands of others, and no second reading put \
+    it in its place, so the advice and the steady state are less precise, and lines have only the idle time \
+    after its end; `clscope report` on the trace is exact";
 
 pub struct Findings<'a> {
     pub cx: &'a Context,
@@ -36,6 +40,8 @@ pub struct Findings<'a> {
     pub sites: Sites,
     /// The best first.
     pub advice: Vec<Advice>,
+    /// Whether [`LATE_COMMAND`] applies.
+    pub has_late_command: bool,
     pub(super) clues: Clues,
     pub(super) variants: Variants,
 }
@@ -141,10 +147,7 @@ impl Findings<'_> {
                 self.ranges.iter().any(|range| range.hides_others),
                 &format!("ranges inside {DEEPEST} others count as the range around them"),
             ),
-            (
-                self.sites.lacks_idle_time,
-                "a command ran beside tens of thousands of others; lines, sites and host code have only the idle time after its end",
-            ),
+            (self.has_late_command, LATE_COMMAND),
             (self.totals.commands.is_empty(), "the trace has no finished device command"),
         ];
         notes.extend(remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.to_string()));

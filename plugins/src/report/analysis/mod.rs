@@ -1,4 +1,4 @@
-//! Everything that a report says, gathered in one pass over the stream.
+//! Everything that a report says, gathered in one pass over the stream, or in two if a command came too late.
 
 mod advice;
 mod critical_path;
@@ -15,11 +15,13 @@ pub mod totals;
 mod verdict;
 
 use clscope_core::{
-    Batch, Category, Context, Event, Fields, Flags, Kind, Meaning, ObjectKind, Role, Stacks, key,
+    Batch, Category, Context, Error, Event, Fields, Flags, Kind, Meaning, ObjectKind, Plugin, Result, Role,
+    Stacks, TrackId, key,
 };
+use foldhash::HashMap;
 
 use self::critical_path::CriticalPath;
-pub use self::findings::{Findings, MOVED};
+pub use self::findings::{Findings, LATE_COMMAND, MOVED};
 use self::labels::{Labels, PlainNames};
 use self::namesakes::BuildOptions;
 use self::ranges::Ranges;
@@ -41,6 +43,7 @@ pub struct Settings {
 
 #[derive(Default)]
 pub struct Analysis {
+    settings: Settings,
     names: PlainNames,
     tally: Tally,
     clues: Clues,
@@ -67,7 +70,7 @@ impl Analysis {
         let Settings { window, by_work_size, keeps_path } = settings;
         let totals = Totals { by_work_size, ..Totals::default() };
         let ordered = Ordered { window, totals, sweep: Sweep::new(window, keeps_path), ..Ordered::default() };
-        Self { ordered, ..Self::default() }
+        Self { settings, ordered, ..Self::default() }
     }
 
     pub fn add(&mut self, batch: &Batch, cx: &mut Context) {
@@ -139,12 +142,20 @@ impl Analysis {
         }
     }
 
+    /// What reads the run again, if a command came after the steps beside it. It then takes this analysis's place.
+    pub fn second_reader(&mut self) -> Option<Box<dyn Plugin + '_>> {
+        let order = self.order.for_second_reading(self.ordered.stuck_kernels())?;
+        let mut second = Self { order, ..Self::new(self.settings) };
+        // A foreseen step has its turn before its slice has come and made its row.
+        let rows = self.ordered.totals.commands.keys().map(|&command| (command, Box::default()));
+        second.ordered.totals.commands.extend(rows);
+        Some(Box::new(SecondReader { first: self, second }))
+    }
+
     pub fn finish(mut self, cx: &Context) -> Findings<'_> {
-        let Ordered { unfinished, sweep, .. } = &self.ordered;
-        let stuck =
-            unfinished.running_kernels().map(|(it, _)| (it.source, sweep.turn_on(it.source, it.start_ns)));
-        self.order.finish(stuck.collect(), |turn| self.ordered.take(turn, cx));
+        self.order.finish(self.ordered.stuck_kernels(), |turn| self.ordered.take(turn, cx));
         let Self { tally, mut clues, options, ordered, order, .. } = self;
+        let has_late_command = order.late.has_command;
         drop(order);
         let Ordered { totals, sweep, mut unfinished, ranges, mut habits, stacks, sites, .. } = ordered;
         tally.totals().filter(|&(_, total)| total > 0).for_each(|(name, _)| clues.see_tally(name));
@@ -175,11 +186,40 @@ impl Analysis {
             path,
             unfinished,
             clues,
+            has_late_command,
         }
     }
 }
 
+struct SecondReader<'a> {
+    first: &'a mut Analysis,
+    second: Analysis,
+}
+
+impl Plugin for SecondReader<'_> {
+    fn process(&mut self, batch: &mut Batch, cx: &mut Context) -> Result {
+        self.second.add(batch, cx);
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &mut Batch, _: &mut Context) -> Result {
+        if !self.second.order.late.repeats(&self.first.order.late) {
+            return Err(Error::new("the input has changed meanwhile"));
+        }
+        // The first tally stays, since it also has what the launcher added to the recording's.
+        std::mem::swap(&mut self.first.order, &mut self.second.order);
+        std::mem::swap(&mut self.first.ordered, &mut self.second.ordered);
+        Ok(())
+    }
+}
+
 impl Ordered {
+    /// The queue of each kernel that never ended, and when that was free for it as far as the steps so far show.
+    fn stuck_kernels(&self) -> HashMap<TrackId, i64> {
+        let kernels = self.unfinished.running_kernels();
+        kernels.map(|(it, _)| (it.source, self.sweep.turn_on(it.source, it.start_ns))).collect()
+    }
+
     fn take(&mut self, turn: Turn<'_>, cx: &Context) {
         match turn {
             Turn::Step(step) => self.step(step, cx),

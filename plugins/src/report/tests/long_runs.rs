@@ -1,8 +1,11 @@
-//! A slice that stays open for the whole run must neither hold the others back nor change the findings.
+//! A slice that stays open for the whole run must neither hold the others back nor change the findings, as far as
+//! one reading allows.
 
 use clscope_core::{Batch, Event};
+use serde_json::json;
 
 use super::*;
+use crate::report::analysis::LATE_COMMAND;
 use crate::report::analysis::timeline::{Order, Step, Turn};
 use crate::work::Work;
 
@@ -42,9 +45,10 @@ fn steps_do_not_wait_for_it() {
 fn it_still_holds_what_happened_inside_it() {
     let [streamed, held] = [true, false].map(|is_marked| long_run(is_marked).report());
     assert_eq!(pick(&streamed["ranges"], "name commands"), ["all 25000", "all / round 25000"]);
-    for section in ["ranges", "range_kernels", "devices", "idle", "notes"] {
+    for section in ["ranges", "range_kernels", "devices", "idle"] {
         assert_eq!(streamed[section], held[section], "{section}");
     }
+    assert_eq!(streamed["notes"], json!([LATE_COMMAND]));
 }
 
 #[test]
@@ -103,9 +107,10 @@ fn with_later_starts(is_announced: bool) -> [Json; 2] {
 fn others_that_are_announced_are_exact_too() {
     let [streamed, held] = with_later_starts(true);
     assert!(pick(&streamed["ranges"], "name commands").contains(&"all / inner 22000".into()));
-    for section in ["ranges", "range_kernels", "devices", "idle", "notes"] {
+    for section in ["ranges", "range_kernels", "devices", "idle"] {
         assert_eq!(streamed[section], held[section], "{section}");
     }
+    assert_eq!(streamed["notes"], json!([LATE_COMMAND]));
 }
 
 #[test]
@@ -145,7 +150,7 @@ fn the_path_and_the_advice_take_in_a_long_command() {
     let path = pick(&streamed["critical_path"], "name total_ns");
     assert!(path.contains(&"waiting for a busy device 80000000".into()), "{path:?}");
     assert_eq!(path, pick(&held["critical_path"], "name total_ns"));
-    assert_eq!(streamed["notes"], held["notes"]);
+    assert_eq!(streamed["notes"], json!([LATE_COMMAND]));
 
     assert_eq!(pick(&streamed["advice"], "rule"), ["tiny-kernels", "wait-after-launch"]);
     for (index, key) in [0, 1].into_iter().flat_map(|index| [(index, "at_least_ns"), (index, "at_stake_ns")])

@@ -2,6 +2,7 @@
 
 mod long_runs;
 mod properties;
+mod second_reading;
 mod sites;
 mod tables;
 mod timeline;

@@ -4,7 +4,7 @@ use super::*;
 use crate::report::folded::FoldedWriter;
 
 /// Defines the stack of a library function that is called from a line of `app.py`, which line 99 called.
-fn stack(run: &mut Run, function: &str, line: u32) -> StackId {
+pub fn stack(run: &mut Run, function: &str, line: u32) -> StackId {
     let library = |function: &str| StackFrame { function: function.into(), ..StackFrame::default() };
     let own = |function, line| StackFrame {
         file: "/src/app.py".into(),

@@ -410,7 +410,7 @@ impl Objects {
         if let Some(class) = fields.class {
             self.sampling.introduce(class, fields.mixed_sizes, &command, self.ranges.open_names(call.source));
         }
-        self.commands.enqueue(key, command, out.sort.count());
+        self.commands.enqueue(key, command);
         if fields.complete {
             self.commands.see([key], call.end_ns);
         }

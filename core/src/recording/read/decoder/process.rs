@@ -116,7 +116,6 @@ impl Process {
         let finished = self.objects.commands.take_collected(may_wait.then_some(now_ns));
         let call_ns = (sync.oldest_call_tick != u64::MAX).then(|| self.ticks.ns(sync.oldest_call_tick));
         let work_ns = call_ns.into_iter().chain(self.objects.commands.oldest_ns()).min();
-        out.may_have_long_commands |= self.objects.commands.may_have_a_long_one(out.sort.count());
         self.objects.place(finished, work_ns.unwrap_or(now_ns), may_wait.then_some(now_ns), out, cx);
         let unplaced_ns = self.objects.waiting.oldest_ns();
         self.objects.sampling.see_open_call(call_ns, now_ns);

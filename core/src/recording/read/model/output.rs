@@ -32,8 +32,6 @@ pub struct Output {
     pub times_lost: u64,
     /// How many functions that may enqueue work were handed to the program without a hook.
     pub untraced_functions: u64,
-    /// Whether a command has been open for long, with others beside it.
-    pub may_have_long_commands: bool,
 }
 
 impl Output {

@@ -52,8 +52,6 @@ pub struct Sites {
     pub host_longest: HashMap<StackId, Worst>,
     /// All such time, whether it was sampled or not.
     pub host_ns: u64,
-    /// Whether the idle time up to a very long command's arrival is left out.
-    pub lacks_idle_time: bool,
 }
 
 impl Sites {

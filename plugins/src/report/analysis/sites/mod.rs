@@ -69,7 +69,6 @@ pub struct Gatherer {
     idle: HashMap<Site, Idle>,
     host_code: HostCode,
     threads: Recent<Box<History>, 1024>,
-    lacks_idle_time: bool,
 }
 
 impl Gatherer {
@@ -111,7 +110,6 @@ impl Gatherer {
 
     /// Forgets the idle time so far. A long command turns out to have run in some of it, and whose that was is not known.
     pub fn forget_idle_time(&mut self) {
-        self.lacks_idle_time |= !self.idle.is_empty();
         (self.idle, self.host_code) = Default::default();
     }
 
@@ -143,7 +141,6 @@ impl Gatherer {
             host_samples: samples,
             host_longest: longest,
             host_ns: all.known_ns(blind_spots),
-            lacks_idle_time: self.lacks_idle_time,
         }
     }
 }

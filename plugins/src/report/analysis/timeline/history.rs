@@ -1,4 +1,5 @@
 //! A device's accounts, which also take a long command that comes after others that began later (see `order`).
+//! That is one which never ended, or any in a run that cannot be read twice.
 //!
 //! Such a command goes into a snapshot of the accounts from its start. From there to its end the device was busy, so
 //! the result replaces what the later snapshots, and the present accounts, say of that time.
@@ -13,7 +14,7 @@ use super::device::Device;
 use super::periods::Window;
 use crate::work::{between, grow};
 
-/// A running program cannot announce a command, whose start it learns only at the end. For those there is a snapshot
+/// A recording cannot announce a command, whose start it learns only at the end. For those there is a snapshot
 /// whenever the device's time so far, divided by this, has passed. So their number grows only with its logarithm.
 const SPACING: u64 = 100;
 const LEAST_SPACING_NS: u64 = 1_000_000;

@@ -8,6 +8,7 @@ mod causes;
 mod checkpoints;
 mod device;
 mod history;
+mod late;
 mod ledger;
 mod order;
 mod part;

@@ -3,14 +3,17 @@
 //! A slice arrives when it has ended, and progress marks say how early one that is still open began. Waiting
 //! for a command that never ends, or for a range around the whole run, would hold every step until the end.
 //! So beyond a limit the oldest steps go ahead, and the long slice follows late. `checkpoints` among those
-//! steps let an analysis go back to where it began.
+//! steps let an analysis go back to where it began. That is exact for a range. A command changes what became of the
+//! steps beside it, so it is kept for a second reading, in which it has its turn before it has come.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 
 use clscope_core::{Category, Event, TrackId};
 use foldhash::HashMap;
 
 use super::checkpoints::Checkpoints;
+use super::late::Late;
 use super::step::Step;
 
 /// How many steps may wait for a slice that is still open.
@@ -31,6 +34,12 @@ pub enum Turn<'a> {
 #[derive(Default)]
 pub struct Order {
     held: Vec<Step>,
+    /// The steps that are late or foreseen, in order of start. They do not count as held, so that two readings
+    /// let the same steps go ahead.
+    aside: VecDeque<Step>,
+    /// The steps that start before this have gone ahead of an open slice.
+    overtaken_ns: Option<i64>,
+    pub late: Late,
     /// Room for the start and the index of the calls, and of the other steps, that a release hands over.
     due: [Vec<(i64, usize)>; 2],
     /// How many steps the last release left behind.
@@ -41,7 +50,30 @@ pub struct Order {
 impl Order {
     pub fn push(&mut self, step: Step) {
         self.checkpoints.see_arrival(&step);
-        self.held.push(step);
+        if self.late.was_foreseen(&step) {
+            return;
+        }
+        if Some(step.start_ns) < self.overtaken_ns {
+            self.late.keep(&step);
+            self.aside.insert(self.aside.partition_point(|other| other.start_ns <= step.start_ns), step);
+        } else {
+            self.held.push(step);
+        }
+    }
+
+    /// The order for a second reading, if a command was late in this one. `stuck` is as for [`finish`](Self::finish).
+    pub fn for_second_reading(&self, stuck: HashMap<TrackId, i64>) -> Option<Self> {
+        let mut stuck_from_ns = self.starts_of(stuck);
+        stuck_from_ns.retain(|&ns| Some(ns) < self.overtaken_ns);
+        if !self.late.has_command && stuck_from_ns.is_empty() {
+            return None;
+        }
+        let mut foreseen = self.late.steps.clone();
+        foreseen.sort_by_key(|step| step.start_ns);
+        let mut second =
+            Self { late: Late::foreseeing(&foreseen), aside: foreseen.into(), ..Self::default() };
+        stuck_from_ns.into_iter().for_each(|ns| second.checkpoints.expect(&Event::open(ns)));
+        Some(second)
     }
 
     /// Hands over the steps that a progress mark sets free.
@@ -65,6 +97,7 @@ impl Order {
             Vec::from_iter(self.held.iter().map(|step| step.start_ns).filter(|ns| *ns < mark.end_ns));
         let Some(going) = starts.len().checked_sub(STAYING) else { return };
         let before_ns = *starts.select_nth_unstable(going).1;
+        self.overtaken_ns = self.overtaken_ns.max(Some(before_ns));
 
         let mut checkpoints = std::mem::take(&mut self.checkpoints);
         checkpoints.begin_to_overtake(mark.start_ns);
@@ -79,13 +112,8 @@ impl Order {
 
     /// Hands over all that is left, with a checkpoint where a kernel began that never ended. `stuck` has its queue,
     /// and when that was free for it as far as the steps so far show.
-    pub fn finish(&mut self, mut stuck: HashMap<TrackId, i64>, mut take: impl FnMut(Turn<'_>)) {
-        for step in &self.held {
-            if let Some(free_ns) = stuck.get_mut(&step.source) {
-                *free_ns = step.end_ns.max(*free_ns);
-            }
-        }
-        let mut open_from_ns = Vec::from_iter(stuck.into_values());
+    pub fn finish(&mut self, stuck: HashMap<TrackId, i64>, mut take: impl FnMut(Turn<'_>)) {
+        let mut open_from_ns = self.starts_of(stuck);
         open_from_ns.sort_unstable_by_key(|&ns| Reverse(ns));
         self.release(None, |step| {
             while open_from_ns.pop_if(|ns| *ns <= step.start_ns).is_some() {
@@ -95,8 +123,19 @@ impl Order {
         });
     }
 
+    /// When the kernels began that never ended.
+    fn starts_of(&self, mut stuck: HashMap<TrackId, i64>) -> Vec<i64> {
+        for step in self.held.iter().chain(&self.aside) {
+            if let Some(free_ns) = stuck.get_mut(&step.source) {
+                *free_ns = step.end_ns.max(*free_ns);
+            }
+        }
+        stuck.into_values().collect()
+    }
+
     fn release(&mut self, before_ns: Option<i64>, take: impl FnMut(&Step)) {
         let is_due = |step: &Step| before_ns.is_none_or(|ns| step.start_ns < ns);
+        self.held.extend(self.aside.drain(..self.aside.partition_point(is_due)));
         // The calls are mostly in order already, and so are the others. Listed apart, they only need merging.
         let [calls, others] = &mut self.due;
         for (index, step) in self.held.iter().enumerate().filter(|(_, step)| is_due(step)) {
