@@ -1,6 +1,8 @@
 //! The totals that need no order: commands, transfers, calls and errors.
 
-use clscope_core::{Category, Context, Event, Fields, Flags, Name, StackId, TrackId, Value, key};
+use clscope_core::{
+    Category, Context, Event, Fields, Flags, Name, StackId, TrackFlags, TrackId, TrackKind, Value, key,
+};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
@@ -8,10 +10,13 @@ use super::distribution::Distribution;
 use super::labels::device_of;
 use super::namesakes::program_of;
 use crate::report::span::{Span, Worst};
-use crate::work::{Work, between, grow};
+use crate::work::{Work, between, grow, sum};
 
 /// How many work sizes of one kernel get a row of their own.
 const WORK_SIZES: usize = 64;
+
+/// How many queues of one kernel are told apart.
+const QUEUES: usize = 64;
 
 /// A command in a burst finds the driver's code for timing cold, and may read this much longer than in a full trace.
 const COLD_TIMING_NS: u64 = 400;
@@ -72,8 +77,8 @@ impl Durations {
         self.squared_error.sqrt().ceil() as u64
     }
 
-    /// The least and the most that the total may be.
-    pub fn total_range_ns(&self) -> [u64; 2] {
+    /// The least and the most that the total may be, by the samples alone.
+    fn total_range_ns(&self) -> [u64; 2] {
         let (total_ns, error_ns) = (self.work().ns, self.error_ns());
         let high_ns = total_ns.saturating_add(error_ns).saturating_add(self.excess_ns);
         let bias_ns = self.untimed.count.saturating_mul(COLD_TIMING_NS);
@@ -110,6 +115,50 @@ pub struct Runs {
     /// From when it entered its queue to when it ran.
     pub queued: Distribution,
     pub sizes: Option<Box<WorkSizes>>,
+    room: Room,
+}
+
+impl Runs {
+    /// The least and the most that the total may be, in a run that ended at `end_ns`.
+    pub fn total_range_ns(&self, end_ns: i64) -> [u64; 2] {
+        let [low_ns, high_ns] = self.durations.total_range_ns();
+        // Commands that nobody waited for count too, so the estimate itself may not fit in.
+        [low_ns, high_ns.min(self.room.ns(end_ns).max(self.durations.work().ns))]
+    }
+}
+
+/// The time that some commands can have had. An in-order queue runs one at a time.
+#[derive(Default)]
+struct Room {
+    /// Their queues, each with the earliest start of one of them there.
+    queues: Vec<(TrackId, i64)>,
+    /// Whether there is no telling how many ran at once.
+    is_unbounded: bool,
+}
+
+impl Room {
+    fn add(&mut self, command: &Event, work: Work, cx: &Context) {
+        // The parts of a merged slice may be from several queues.
+        self.is_unbounded |= work.count > 1 && !command.flags.contains(Flags::UNTIMED);
+        if self.is_unbounded {
+            return;
+        }
+        if let Some((_, first_ns)) = self.queues.iter_mut().find(|(queue, _)| *queue == command.source) {
+            *first_ns = command.start_ns.min(*first_ns);
+            return;
+        }
+        let track = cx.track(command.source);
+        let is_in_order = track.kind == TrackKind::QUEUE && !track.flags.contains(TrackFlags::OUT_OF_ORDER);
+        self.is_unbounded = !is_in_order || self.queues.len() == QUEUES;
+        self.queues.push((command.source, command.start_ns));
+    }
+
+    fn ns(&self, end_ns: i64) -> u64 {
+        if self.is_unbounded {
+            return u64::MAX;
+        }
+        sum(self.queues.iter().map(|&(_, first_ns)| between(first_ns, end_ns)))
+    }
 }
 
 /// A kernel's durations by its global size, a 0, and its local size. The empty key is for all further sizes.
@@ -207,6 +256,7 @@ impl Totals {
             self.commands.entry(Identity { device, category, name, program: program_of(command, fields) });
         let (index, runs) = (entry.index(), entry.or_default());
         runs.durations.add(command, work, fields);
+        runs.room.add(command, work, cx);
         consider(&mut runs.longest, command, work);
 
         if let Some(queued_ns) = fields.number(command, key::QUEUED_NS) {

@@ -229,7 +229,11 @@ fn sampling(findings: &Findings<'_>) -> Option<String> {
         let of_all = percent(share(ns, sum(causes.iter().map(|(ns, _)| *ns))));
         line += &format!(" Of the idle time between those, {of_all} was: {words}.");
     }
-    let excess_ns = findings.totals.commands.values().map(|runs| runs.durations.excess_ns).max().unwrap_or(0);
+    let excesses = findings.totals.commands.values().map(|runs| {
+        let [_, high_ns] = runs.total_range_ns(findings.timeline.last_ns);
+        runs.durations.excess_ns.min(high_ns - runs.durations.work().ns)
+    });
+    let excess_ns = excesses.max().unwrap_or(0);
     if share(excess_ns, findings.wall_ns) >= NOTABLE {
         line += &format!(
             " Long waits suggest that the others ran up to {} longer: record without --sample to see.",

@@ -80,7 +80,9 @@ pub const RUNS: &[Column] = &[
 pub fn command_rows(findings: &Findings<'_>, kernels: bool) -> Vec<Row> {
     let median = |times: &Distribution| (times.work.count > 0).then(|| times.median());
     let rows = with_device_totals(findings, kernels).map(|(command, runs, total_ns)| {
-        let (times, [low_ns, high_ns]) = (&runs.durations, runs.durations.total_range_ns());
+        let (times, [low_ns, high_ns]) = (&runs.durations, runs.total_range_ns(findings.timeline.last_ns));
+        // Where the upper end is capped, the total may still be too high.
+        let error_ns = (high_ns - times.work().ns).max(times.error_ns().min(times.work().ns - low_ns));
         let is_sampled = times.untimed.count > 0;
         let rest = row![
             median(&runs.latencies),
@@ -90,7 +92,7 @@ pub fn command_rows(findings: &Findings<'_>, kernels: bool) -> Vec<Row> {
             low_ns,
             high_ns,
             is_sampled.then(|| share(times.timed().count, times.work().count)),
-            is_sampled.then_some(high_ns - times.work().ns),
+            is_sampled.then_some(error_ns),
             command.category.label(),
             runs.longest.span(),
             runs.durations.spread().histogram(),

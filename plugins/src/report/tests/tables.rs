@@ -1,4 +1,4 @@
-use clscope_core::{Flags, TrackKind};
+use clscope_core::{Flags, Track, TrackFlags, TrackKind};
 
 use super::*;
 use crate::report::task_times::TaskTimes;
@@ -13,6 +13,35 @@ fn kernels_count_the_drivers_duration_unless_it_is_estimated() {
     let columns = "name device count total_ns min_ns median_ns p95_ns launch_latency_ns queued_ns estimated";
     assert_eq!(run.table("kernels", columns), ["k gpu 2 12001 9001 9001 9001 2000 7000 1"]);
     assert_eq!(run.report()["notes"].as_array().unwrap().len(), 2);
+}
+
+/// A run of 1,100 µs. From 100 µs on, each queue has 400 µs of `k`, which the samples would allow to be far more.
+fn sampled_on(queues: &[TrackFlags]) -> Run {
+    let mut run = Run::new();
+    run.call("clBuildProgram", [0, 100]);
+    for (number, &flags) in (3..).zip(queues) {
+        let queue = run.trace.cx.add_track(Track { number, flags, ..run.trace.cx.track(GPU) });
+        run.slice(Category::KERNEL, "k", queue, [100, 110]);
+        run.slice(Category::KERNEL, "k", queue, [110, 1100]).last().flags = Flags::UNTIMED | Flags::ESTIMATED;
+        run.with(key::COUNT, Value::Uint(39)).with(key::BUSY_NS, Value::Int(390 * US));
+        run.with(key::ERROR_NS, Value::Int(900 * US)).with(key::EXCESS_NS, Value::Int(2000 * US));
+    }
+    run
+}
+
+#[test]
+fn a_sampled_total_is_at_most_the_time_that_its_in_order_queues_had() {
+    let (in_order, out_of_order) = (TrackFlags::empty(), TrackFlags::OUT_OF_ORDER);
+    let high = |queues: &[TrackFlags]| sampled_on(queues).table("kernels", "total_ns total_high_ns");
+    assert_eq!(high(&[in_order]), ["400000 1000000"]);
+    assert_eq!(high(&[in_order, in_order]), ["800000 2000000"]);
+    assert_eq!(high(&[out_of_order]), ["400000 3300000"]);
+    assert_eq!(high(&[out_of_order, in_order]), ["800000 6072793"]);
+
+    let run = sampled_on(&[in_order]);
+    assert!(run.output("sections = ['verdict']").contains("up to 600 µs longer"));
+    // A slice that reaches into a window counts whole.
+    assert_eq!(pick(&run.report_with("to = '200us'")["kernels"], "total_high_ns"), ["1000000"]);
 }
 
 #[test]
