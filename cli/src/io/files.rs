@@ -25,7 +25,7 @@ pub const DEFAULT_OUTPUT: &str = "clscope.json";
 pub struct Files {
     /// Whether standard output belongs to a traced program or carries a trace.
     pub stdout_taken: Rc<Cell<bool>>,
-    /// Whether someone may be reading a file while it is written.
+    /// Whether someone may be reading an output while it is written.
     pub live: bool,
     /// The rank that goes into every file's name.
     pub rank: Option<Rank>,
@@ -127,6 +127,10 @@ impl Host for Files {
         self.is_for_a_writer = !plugin.extensions.is_empty();
     }
 
+    fn watch_console(&mut self) {
+        self.live = true;
+    }
+
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
         self.used = true;
         let is_live = matches!(sink, Sink::Live(_));
@@ -223,4 +227,18 @@ impl Write for Named {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+#[test]
+fn of_the_plugins_on_the_screen_only_error_log_is_live() {
+    use clscope_core::{Entry, Pipeline};
+
+    let is_live = |entry| {
+        let mut files = Files::default();
+        Pipeline { entries: vec![entry] }.build(&clscope_plugins::registry(), &mut files).unwrap();
+        files.live
+    };
+    assert!(is_live(Entry::named("error-log")));
+    assert!(!is_live(Entry::named("error-log").with("output", "/dev/null")));
+    assert!(!is_live(Entry::named("call-log")) && !is_live(Entry::named("summary")));
 }

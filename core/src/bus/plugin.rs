@@ -84,6 +84,10 @@ pub trait Host {
     #[doc(hidden)]
     fn begin_plugin(&mut self, _: &Descriptor) {}
 
+    /// Learns that the user is watching the console while the program runs, as for a [`Sink::Live`].
+    #[doc(hidden)]
+    fn watch_console(&mut self) {}
+
     /// Opens an unbuffered sink. Flush whatever you wrap it in from [`Plugin::finish`].
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>>;
 

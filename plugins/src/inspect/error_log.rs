@@ -18,6 +18,10 @@ impl Definition for ErrorLog {
     type Options = Options;
 
     fn new(options: Options, host: &mut dyn Host) -> Result<Self> {
+        // A failure is news, which must not wait for a busy program's end.
+        if options.output.is_none() {
+            host.watch_console();
+        }
         Log::new(options, host).map(Self)
     }
 }

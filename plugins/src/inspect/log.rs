@@ -19,7 +19,7 @@ const CALLERS: usize = 8;
 #[serde(default)]
 pub struct Options {
     /// The file to write. Without it, the log goes to the screen.
-    output: Option<String>,
+    pub output: Option<String>,
     /// Whether the file grows while the program runs. If not, it appears when the program has ended.
     live: bool,
 }
