@@ -40,6 +40,8 @@ pub struct Draft {
     target: PathBuf,
     /// What was there at the start.
     earlier: Option<Version>,
+    /// Whether a trace writer writes it.
+    pub is_trace: bool,
 }
 
 /// Tells one file at a path from its successor.
@@ -63,7 +65,7 @@ impl Draft {
             let _ = file.as_file().set_permissions(earlier.permissions());
             let _ = fchown(&file, Some(earlier.uid()), None);
         }
-        Ok(Self { file, name: name.into(), earlier: Version::at(&target), target })
+        Ok(Self { file, name: name.into(), earlier: Version::at(&target), target, is_trace: false })
     }
 
     pub fn writer(&self) -> io::Result<File> {

@@ -34,8 +34,6 @@ pub struct Files {
     /// Whether a default output that is replaced stays, as `clscope.old.json` does.
     pub keep_previous: bool,
     drafts: Vec<Draft>,
-    /// The names of the drafts that trace writers opened.
-    traces: Vec<String>,
     is_for_a_writer: bool,
     used: bool,
 }
@@ -68,8 +66,7 @@ impl Files {
     /// Puts every finished file in its place.
     pub fn commit(self) -> Result<Vec<Written>> {
         let commit = |draft: Draft| {
-            let name = draft.name().to_owned();
-            let is_trace = self.traces.contains(&name);
+            let (name, is_trace) = (draft.name().to_owned(), draft.is_trace);
             let name = draft.commit(self.keep_previous).map_err(|error| cannot_write(&name, &error))?;
             Ok(Written { name, is_trace })
         };
@@ -84,14 +81,14 @@ impl Files {
                 return Ok(file);
             }
         }
-        let draft = Draft::new(name)?;
+        let mut draft = Draft::new(name)?;
+        draft.is_trace = self.is_for_a_writer;
         if self.drafts.iter().any(|other| other.target() == draft.target()) {
             return Err(io::Error::other("another plugin writes this file too"));
         }
         self.tidy(folder_of(draft.target()));
         let writer = draft.writer();
         self.drafts.push(draft);
-        self.traces.extend(self.is_for_a_writer.then(|| name.into()));
         writer
     }
 
