@@ -55,6 +55,13 @@ def test_the_messages_do_not_grow_with_the_job(clscope):
     assert lines(2) == lines(6)
 
 
+@pytest.mark.parametrize("ending", ["json", "pftrace"])
+def test_the_command_that_merges_names_the_traces_and_no_report(clscope, tmp_path, ending):
+    (tmp_path / "p.toml").write_text('[[plugin]]\nname = "report"\noutput = "report.json"\n')
+    said = job(clscope, 2, "-c", "p.toml", "-o", f"t.{ending}", env=runtimes.mock()).stderr
+    assert f"clscope reshape t.rank*.{ending} -o merged.json" in said
+
+
 def test_only_the_chosen_ranks_are_traced(clscope, tmp_path):
     result = job(clscope, 4, "--ranks", "1-3:2", "-o", "t.json.gz")
     assert result.stdout == "46 kernels\n"

@@ -127,13 +127,12 @@ impl Rank {
         format!("rank{:0width$}", self.number)
     }
 
-    /// Tells of the other ranks, given the files that this one has written.
-    pub fn others<'a>(self, mut written: impl Iterator<Item = &'a str>) -> String {
+    /// Tells of the other ranks, given the trace that this one has written.
+    pub fn others(self, trace: Option<&str>) -> String {
         let mut text = format!(
             "that was rank {}; the others write their own files and speak only of trouble",
             self.number
         );
-        let trace = written.find(|file| file.ends_with(".json") || file.ends_with(".json.gz"));
         if let Some((stem, ending)) = trace.and_then(|file| file.rsplit_once(&format!(".{}", self.tag()))) {
             let [stem, ending] = [stem, ending].map(shell_words::quote);
             text += &format!("\nto merge them, run: clscope reshape {stem}.rank*{ending} -o merged.json");

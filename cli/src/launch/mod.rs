@@ -238,7 +238,8 @@ impl Launch {
         }
         if !self.quiet {
             written.iter().for_each(|file| announce(&file.name, file.is_trace));
-            rank.iter().for_each(|rank| say(rank.others(written.iter().map(|file| file.name.as_str()))));
+            let trace = written.iter().find(|file| is_readable_trace(&file.name, file.is_trace));
+            rank.iter().for_each(|rank| say(rank.others(trace.map(|file| file.name.as_str()))));
         }
     }
 
@@ -271,11 +272,14 @@ impl Launch {
     }
 }
 
+/// Whether clscope can read the file back, which it cannot for every writer's format.
+fn is_readable_trace(file: &str, is_trace: bool) -> bool {
+    is_trace && [".json", ".json.gz", ".pftrace"].iter().any(|ending| file.ends_with(ending))
+}
+
 fn announce(file: &str, is_trace: bool) {
-    let is_viewable =
-        is_trace && [".json", ".json.gz", ".pftrace"].iter().any(|ending| file.ends_with(ending));
     match file {
-        _ if !is_viewable => say(format_args!("wrote {file}")),
+        _ if !is_readable_trace(file, is_trace) => say(format_args!("wrote {file}")),
         DEFAULT_OUTPUT => say(format_args!("wrote {file}; to see it, run: clscope view")),
         _ => say(format_args!("wrote {file}; to see it, run: clscope view {}", quoted(file.as_ref()))),
     }
