@@ -114,13 +114,12 @@ impl Limit {
         let wanted = if bound == Bound::HostCode { 1 } else { NAMES };
         names.truncate(wanted);
         names.retain(|&(_, (_, ns))| share(ns, total_ns) >= NOTABLE);
-        let is_in_doubt = |&bound: &Bound| {
-            let parts = findings.path.parts.iter();
-            let doubtful = parts.filter(|(part, _)| part.bound() == bound && may_be_timing(**part, findings));
-            share(sum(doubtful.map(|(_, it)| ns_of(it))), total_ns) >= NOTABLE
-        };
+        let doubtful = doubtful_ns(findings, ns_of).into_iter();
         Some(Self {
-            in_doubt: findings.path.breakdown.keys().copied().filter(is_in_doubt).collect(),
+            in_doubt: doubtful
+                .filter(|&(_, ns)| share(ns, total_ns) >= NOTABLE)
+                .map(|(bound, _)| bound)
+                .collect(),
             bound,
             share: bound_share,
             lines: names.iter().map(|&(_, (part, _))| lines_of(part, findings)).collect(),
@@ -198,12 +197,19 @@ fn may_be_timing(part: Part, findings: &Findings<'_>) -> bool {
         && findings.tally.total(key::UNMEASURED_TIMING) > 0
 }
 
+/// The time of each bound that [may be timing](may_be_timing), in the period whose part of each share is `ns_of`.
+fn doubtful_ns(findings: &Findings<'_>, ns_of: fn(&Share) -> u64) -> BTreeMap<Bound, u64> {
+    let mut bounds = BTreeMap::new();
+    for (part, it) in findings.path.parts.iter().filter(|(part, _)| may_be_timing(**part, findings)) {
+        grow(bounds.entry(part.bound()).or_default(), ns_of(it));
+    }
+    bounds
+}
+
 /// Owns up to what tracing may have cost, if that is not known.
 fn unmeasured_cost(findings: &Findings<'_>) -> Option<String> {
-    let doubtful = findings.path.parts.iter().filter(|(part, _)| may_be_timing(**part, findings));
-    let [all_ns, steady_ns] = doubtful.fold([0, 0], |[all_ns, steady_ns], (_, it)| {
-        [sum([all_ns, it.all.work.ns]), sum([steady_ns, it.ns_in(Phase::Steady)])]
-    });
+    let all_ns = sum(doubtful_ns(findings, |share| share.all.work.ns).into_values());
+    let steady_ns = sum(doubtful_ns(findings, |share| share.ns_in(Phase::Steady)).into_values());
     let steady_share = share(steady_ns, findings.path.ns_in(Phase::Steady));
     (steady_share.max(share(all_ns, findings.wall_ns)) >= NOTABLE).then(|| {
         format!(
