@@ -42,7 +42,9 @@ impl Coverage {
     pub fn add(&mut self, evidence: Evidence, process: TrackId) {
         match evidence {
             Evidence::Began(command) => {
-                self.kernels.insert(command.name.clone());
+                if !self.kernels.contains(&command.name) {
+                    self.kernels.insert(command.name.clone());
+                }
                 self.running.insert((process, command.name.clone(), command.launch), command);
             }
             Evidence::Ended { name, launch } => {
