@@ -72,7 +72,7 @@ fn is_set(body: &[&str], at: usize) -> bool {
     let before =
         body[..at].iter().rposition(|token| !is_qualifier(token)).map_or(&[][..], |last| &body[..=last]);
     match (before, &body[at + 1..]) {
-        ([.., kind, "*"], ["=" | ";", ..]) => is_word(kind) && !["else", "do"].contains(kind),
+        ([.., kind, "*"], ["=" | ";", ..]) => is_word(kind) && !["else", "do", "return"].contains(kind),
         ([.., ";" | "{" | "}"], ["=", next, ..]) => *next != "=",
         ([.., ";" | "{" | "}"], ["+" | "-", "=", ..]) => true,
         _ => false,
@@ -148,6 +148,8 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         void atomic_dec_at(int i, int *p) { atomic_dec(p + i); }
         void atomic_add_float(float *p, float v) { float old = *p; atomic_cmpxchg(p, old, old + v); }
         void atomic_add_plain(int *p) { *p += 1; }
+        int ticket(int *p) { atomic_inc(p); return *p; }
+        int is_last(int *p) { atomic_inc(p); return *p == 64; }
         #ifdef STATS
         void add(int *p) { atomic_inc(p); }
         #else
@@ -187,6 +189,8 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "again(x);",
         "undefined(x);",
         "atomic_add_plain(x);",
+        "y[0] = ticket(x);",
+        "y[0] = is_last(x);",
         "add(x);",
         "shifted(x);",
         "bump(x[0], y);",
