@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use super::error::catch_panic;
 use super::recipe::{Recipe, copies};
 use super::sort::Sort;
-use crate::{Batch, Context, Kind, Needs, Plugin, Result, key};
+use crate::{Batch, Context, Error, Kind, Needs, Plugin, Result, key};
 
 /// The name of the plugins that the bus adds itself.
 const SORT: &str = "sort";
@@ -32,6 +32,8 @@ pub struct Bus {
     plugins: Vec<(String, Box<dyn Plugin>)>,
     /// One for each entry of the pipeline.
     pub(super) recipes: Vec<Option<Recipe>>,
+    /// Why a second reading failed. No further one is tried, so that one Ctrl-C skips them all.
+    reread_failure: Option<Error>,
     needs: Needs,
     context: Context,
     notes: Vec<String>,
@@ -50,7 +52,8 @@ impl Bus {
             }
         }
         plugins.reverse();
-        Self { plugins, recipes: Vec::new(), needs, context: Context::default(), notes: Vec::new() }
+        let (context, notes) = Default::default();
+        Self { plugins, recipes: Vec::new(), reread_failure: None, needs, context, notes }
     }
 
     /// What must be captured for these plugins.
@@ -116,7 +119,7 @@ impl Bus {
     /// Gives `reader` a second reading of what the last plugin has passed on.
     #[doc(hidden)]
     pub fn reread(&self, reopen: &mut Reopen<'_>, reader: &mut dyn Plugin) -> Result {
-        reread(&self.recipes, reopen, reader, &self.context)
+        self.reread_failure.clone().map_or_else(|| reread(&self.recipes, reopen, reader, &self.context), Err)
     }
 
     fn finish_each(
@@ -151,7 +154,10 @@ impl Bus {
         else {
             return;
         };
-        if let Err(error) = catch_panic(|| reread(front, reopen, &mut *reader, &self.context)) {
+        if self.reread_failure.is_none() {
+            self.reread_failure = catch_panic(|| reread(front, reopen, &mut *reader, &self.context)).err();
+        }
+        if let Some(error) = &self.reread_failure {
             self.notes.push(format!("`{name}` could not read the run a second time: {error}"));
         }
     }

@@ -159,3 +159,10 @@ fn the_first_reading_stands_if_the_second_fails_or_differs() {
     assert_eq!(failed.report, differed.report);
     assert_eq!(failed.report["notes"][0], LATE_COMMAND);
 }
+
+#[test]
+fn after_a_reading_that_was_given_up_no_other_begins() {
+    let outcome = read("[[plugin]]\nname = 'summary'", &[&loop_among(persistent)]);
+    assert_eq!(outcome.readings, 2);
+    assert_eq!(outcome.notes[1], "`report` could not read the run a second time: it is gone");
+}
