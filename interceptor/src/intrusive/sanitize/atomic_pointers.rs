@@ -7,13 +7,18 @@ const MOST_STEPS: usize = 5;
 
 pub struct ProgramText<'a> {
     pub tokens: Vec<&'a str>,
-    macros: Vec<&'a str>,
+    /// Each macro's name, and the rest of its definition.
+    macros: Vec<(&'a str, Vec<&'a str>)>,
 }
 
 impl<'a> ProgramText<'a> {
     pub fn new(source: &'a str) -> Self {
-        let directives = source.lines().filter_map(|line| line.trim_start().strip_prefix('#')).map(tokens);
-        let macros = directives.filter_map(|words| words.strip_prefix(&["define"])?.first().copied());
+        let lines = Vec::from_iter(source.lines());
+        let macros = lines.chunk_by(|line, _| line.ends_with('\\')).filter_map(|lines| {
+            let first = lines[0].trim_start().strip_prefix('#')?;
+            let mut words = [first].into_iter().chain(lines[1..].iter().copied()).flat_map(tokens);
+            (words.next()? == "define").then_some((words.next()?, words.collect()))
+        });
         Self { tokens: tokens(source), macros: macros.collect() }
     }
 
@@ -31,7 +36,8 @@ impl<'a> ProgramText<'a> {
             None => Argument::at(body, at).is_some_and(|it| self.is_target(&it, steps_left)),
         };
         let mut uses = (0..body.len()).filter(is_use).peekable();
-        uses.peek().is_some() && uses.all(leads_to_updates)
+        let hides_a_use = |(name, rest): &(&str, Vec<&str>)| is_free_in(rest, pointer) && body.contains(name);
+        uses.peek().is_some() && uses.all(leads_to_updates) && !self.macros.iter().any(hides_a_use)
     }
 
     fn is_target(&self, argument: &Argument<'_>, steps_left: usize) -> bool {
@@ -48,9 +54,19 @@ impl<'a> ProgramText<'a> {
                 && pointer_name(parameters[argument.index])
                     .is_some_and(|name| self.is_atomic_in(body, name, steps_left - 1))
         };
-        let is_function = !definitions.is_empty() && !self.macros.contains(&argument.function);
+        let is_function =
+            !definitions.is_empty() && self.macros.iter().all(|(name, _)| *name != argument.function);
         is_function && steps_left > 0 && definitions.iter().all(keeps_it_atomic)
     }
+}
+
+/// Whether a macro takes this name from the place where it is used, as `#define AT(i) x[i]` does with `x`.
+fn is_free_in(definition: &[&str], name: &str) -> bool {
+    let parameters = split_brackets(definition).0;
+    let is_listed = |it: &[&str]| matches!(*it, ["(" | ",", word, "," | ")"] if word == name);
+    let is_named =
+        |at: usize| definition[at] == name && !matches!(definition[..at], [.., "."] | [.., "-", ">"]);
+    (0..definition.len()).any(is_named) && !parameters.windows(3).any(is_listed)
 }
 
 /// The tokens before the one `at`, without the brackets, casts and `&` that belong to it.
@@ -140,6 +156,10 @@ fn is_named_like_an_update(function: &str) -> bool {
 fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
     const HELPERS: &str = "
         #define SAFE 1
+        #define AT(i) \\
+            bin[i]
+        #define SQUARE(x) ((x) * (x))
+        #define WIDTH size.x
         void k(int *x); void other(int *x) { k(x); *x = 1; }
         void count(int p[4], int i) { atomic_inc(&p[i]); }
         void both(int *a, int *b) { *a = 1; count(b, 0); }
@@ -168,6 +188,7 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "if (1) { ATOMIC_ADD(&x[y[0]], *y); } /* x[0] = 1; */",
         "atom_inc(x + 1); atomic_cmpxchg((volatile global uint *)&(x[2]), 0, 1);",
         "count(x, 1); both(y + max(1, 2), (global int *)x);",
+        "atomic_add(x, SQUARE(WIDTH));",
         "atomic_dec_at(1, x); atomic_add_float(x, 1);",
         "global int *bin = x + y[0]; atomic_inc(bin);",
         "volatile global uint *const bin = (global uint *)&x[2]; count(bin, 0);",
@@ -204,6 +225,7 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "global int *bin = h + x[0]; atomic_inc(bin);",
         "global int *a = x; global int *b = a; a = b; atomic_inc(a); b[0] = 1;",
         "global int *bin; y = bin = x; atomic_inc(bin); *y = 1;",
+        "global int *bin = x; atomic_inc(bin); AT(1) += 5;",
         "s.bin = x; atomic_inc(bin);",
         "x += x[0]; atomic_inc(x);",
         "\n#ifdef FAST\natomic_inc(x);\n#else\n++*x;\n#endif\n",
