@@ -6,9 +6,10 @@ import shutil
 
 import pytest
 
-from support import ROOT, plugins
+from support import ROOT, plugins, runtimes
 from support.browser import built
 from support.process import run
+from support.programs import program
 from support.trace import Trace
 
 
@@ -122,3 +123,25 @@ def test_a_plugin_is_a_trace_writer_and_fills_a_folder(node, clscope, sample, tm
     assert saved == {kernel.name for kernel in Trace(sample).kernels}
     clscope.run("reshape", "--plugin", "./exporter.wasm", sample, "-o", "native.kernels")
     assert (tmp_path / "out.kernels").read_text() == (tmp_path / "native.kernels").read_text()
+
+
+def test_a_preview_reads_a_persistent_kernel_again_for_a_plugin_behind_its_timelines(node, clscope):
+    command = [program("habits"), "persistent", 200_000_000, 1000]
+    clscope.record(command, "--keep-recording", "run.clrec", env=runtimes.mock(kernel_ns=2000))
+    result = node(
+        """
+        import { readFileSync } from "node:fs";
+        import { preview } from "clscope";
+        const bytes = readFileSync("run.clrec");
+        const read = (offset: number, into: Uint8Array) => bytes.copy(into, 0, offset);
+        const { notes, before, after } = preview({
+          inputs: [{ name: "run.clrec", size: bytes.length, read }],
+          pipeline: '[[plugin]]\\nname = "chrome-writer"\\n[[plugin]]\\nname = "summary"',
+          open: () => () => {},
+          print: (text) => void process.stdout.write(text.slice()),
+        });
+        console.log(notes, before!.rows.length > 0 && after.rows.length > 0);
+        """
+    )
+    assert result.stdout.count("top kernels") == 1 and result.stdout.endswith("true\n")
+    assert "second" not in result.stdout

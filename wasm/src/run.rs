@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use clscope_core::{
-    Batch, Context, Descriptor, Entry, Error, Folder, Host, Locator, Pipeline, Plugin, Registry, Result, Sink,
+    Batch, Context, Descriptor, Entry, Error, Folder, Host, Pipeline, Plugin, Registry, Result, Sink,
 };
 use clscope_plugins::read;
 use clscope_plugins::report::{self, Comparison, Timings};
@@ -16,9 +16,6 @@ use crate::guest;
 use crate::host::{self, Callbacks, Input, Outputs};
 use crate::thrown::Thrown;
 use crate::timeline::Timeline;
-
-/// Starts the path of a [`Tap`], which no file's path does.
-const TAP: &str = "\0";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,7 +42,7 @@ struct Preview {
 }
 
 pub fn run(request: &Request, callbacks: &Rc<Callbacks>) -> Result<Vec<String>> {
-    let registry = clscope_plugins::registry();
+    let mut registry = clscope_plugins::registry();
     let mut pipeline = Pipeline::parse(&request.pipeline_name, &request.pipeline)?;
     pipeline.find_writers(&mut Script::checking(callbacks));
     if let Some(output) = &request.output {
@@ -53,7 +50,7 @@ pub fn run(request: &Request, callbacks: &Rc<Callbacks>) -> Result<Vec<String>> 
     }
     if let Some(preview) = &request.preview {
         pipeline.build(&registry, &mut Script::checking(callbacks))?;
-        tap(&mut pipeline, preview, &registry);
+        tap(&mut pipeline, preview, &mut registry, callbacks);
     }
     let bus = pipeline.build(&registry, &mut Script::writing(callbacks))?;
     bus.run_rereading(&mut || {
@@ -111,13 +108,18 @@ fn open(files: &[InputFile], callbacks: &Rc<Callbacks>) -> Result<(Vec<NamedInpu
 }
 
 /// Takes out the trace writers, and puts a tap where the last one was: that is the trace to download.
-fn tap(pipeline: &mut Pipeline, preview: &Preview, registry: &Registry) {
-    let tap = |side| Entry::new(Locator::Path(format!("{TAP}{side}")));
+fn tap(pipeline: &mut Pipeline, preview: &Preview, registry: &mut Registry, callbacks: &Rc<Callbacks>) {
     let mut last = None;
     while let Some(at) = pipeline.first_writer(registry) {
         pipeline.entries.remove(at);
         last = Some(at);
     }
+    let mut tap = |side| {
+        let tap = Tap::descriptor(side, callbacks.clone());
+        let entry = Entry::named(&tap.name);
+        registry.add(tap);
+        entry
+    };
     pipeline.entries.insert(last.unwrap_or(pipeline.entries.len()), tap("after"));
     if preview.before {
         pipeline.entries.insert(0, tap("before"));
@@ -172,25 +174,27 @@ impl Host for Script<'_> {
     }
 
     fn load(&mut self, path: &str) -> Result<Descriptor> {
-        let Some(side) = path.strip_prefix(TAP) else {
-            return guest::load(self.callbacks.load(path).map_err(Thrown::error)?);
-        };
-        let (side, callbacks) = (side.to_owned(), self.callbacks.clone());
-        Ok(Descriptor::new("timeline", "", serde_json::Value::Null, move |_, _| {
-            Ok(Box::new(Tap {
-                side: side.clone(),
-                timeline: Timeline::default(),
-                callbacks: callbacks.clone(),
-            }))
-        }))
+        guest::load(self.callbacks.load(path).map_err(Thrown::error)?)
     }
 }
 
 /// A plugin that hands the script a timeline of what passed it.
 struct Tap {
-    side: String,
+    side: &'static str,
     timeline: Timeline,
     callbacks: Rc<Callbacks>,
+}
+
+impl Tap {
+    /// It counts as a trace writer, which a second reading leaves out.
+    fn descriptor(side: &'static str, callbacks: Rc<Callbacks>) -> Descriptor {
+        let mut tap =
+            Descriptor::new(&format!("timeline-{side}"), "", serde_json::Value::Null, move |_, _| {
+                Ok(Box::new(Self { side, timeline: Timeline::default(), callbacks: callbacks.clone() }))
+            });
+        tap.extensions.push(".timeline".into());
+        tap
+    }
 }
 
 impl Plugin for Tap {
@@ -203,7 +207,7 @@ impl Plugin for Tap {
         let drawn = std::mem::take(&mut self.timeline).finish(cx);
         let (outline, marks) = (serde_json::to_string(&drawn.outline)?, bytemuck::cast_slice(&drawn.marks));
         self.callbacks
-            .timeline(&self.side, &outline, marks, drawn.own_details.as_bytes())
+            .timeline(self.side, &outline, marks, drawn.own_details.as_bytes())
             .map_err(Thrown::error)
     }
 }

@@ -28,6 +28,12 @@ impl Registry {
         Self(all)
     }
 
+    /// Adds a plugin of the host's own.
+    #[doc(hidden)]
+    pub fn add(&mut self, plugin: Descriptor) {
+        self.0.insert(self.0.partition_point(|other| other.name < plugin.name), plugin);
+    }
+
     /// The plugins, sorted by name.
     pub fn iter(&self) -> impl Iterator<Item = &Descriptor> {
         self.0.iter()
