@@ -224,6 +224,7 @@ def test_a_third_partys_plugin_is_not_run_again_for_a_persistent_kernel(clscope)
     recorded = record_persistent_kernel(clscope, "--plugin", example("pass-through", "so"))
     assert "`summary` could not read the run a second time: a third party's plugin" in recorded.stderr
     assert "no second reading put it in its place" in recorded.stderr
+    assert "try `clscope report`" in recorded.stderr
 
 
 def test_transfer_figures_agree_in_every_table_and_with_the_counter(clscope):

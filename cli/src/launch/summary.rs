@@ -59,7 +59,7 @@ impl Summary {
         if let Ok(batches) = self.second_batches.recv()
             && let Err(error) = bus.reread(reopen, &mut Forward(batches))
         {
-            say(format_args!("`{NAME}` could not read the run a second time: {error}"));
+            say(format_args!("`{NAME}` could not read the run a second time: {error}; try `clscope report`"));
         }
         self.thread.join().map_err(|_| Error::new("the summary has stopped"))?.map(drop)
     }

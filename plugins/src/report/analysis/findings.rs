@@ -21,7 +21,7 @@ pub const MOVED: &str = "had an estimated start; the durations are the driver's 
 /// What is said if a command came after those beside it, and no second reading has put that right.
 pub const LATE_COMMAND: &str = "a command ran beside tens of thousands of others, and no second reading put \
     it in its place, so the advice and the steady state are less precise, and lines have only the idle time \
-    after its end; `clscope report` on the trace is exact";
+    after its end";
 
 pub struct Findings<'a> {
     pub cx: &'a Context,

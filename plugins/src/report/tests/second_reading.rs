@@ -158,6 +158,7 @@ fn the_first_reading_stands_if_the_second_fails_or_differs() {
     );
     assert_eq!(failed.report, differed.report);
     assert_eq!(failed.report["notes"][0], LATE_COMMAND);
+    assert!(!failed.report["notes"][0].to_string().contains("clscope report"), "a report recommends itself");
 }
 
 #[test]
