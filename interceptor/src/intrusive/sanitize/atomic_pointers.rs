@@ -1,5 +1,7 @@
 //! Tells from a program's text which pointers a kernel uses only for atomic updates. In doubt, it says no.
 
+use std::collections::BTreeSet;
+
 use crate::intrusive::source::{body, definitions, depth_change, is_word, split_brackets, tokens};
 
 /// Through how many calls and copies a pointer is followed. Those may go in a circle.
@@ -29,15 +31,29 @@ impl<'a> ProgramText<'a> {
     }
 
     fn is_atomic_in(&self, body: &[&str], pointer: &str, steps_left: usize) -> bool {
+        let text = &self.with_macros(body, pointer);
         let is_use =
-            |&at: &usize| body[at] == pointer && !is_set(body, at) && copy_of(body, at) != Some(pointer);
-        let leads_to_updates = |at| match copy_of(body, at) {
+            |&at: &usize| text[at] == pointer && !is_set(text, at) && copy_of(text, at) != Some(pointer);
+        let leads_to_updates = |at| match copy_of(text, at) {
             Some(copy) => steps_left > 0 && self.is_atomic_in(body, copy, steps_left - 1),
-            None => Argument::at(body, at).is_some_and(|it| self.is_target(&it, steps_left)),
+            None => Argument::at(text, at).is_some_and(|it| self.is_target(&it, steps_left)),
         };
-        let mut uses = (0..body.len()).filter(is_use).peekable();
-        let hides_a_use = |(name, rest): &(&str, Vec<&str>)| is_free_in(rest, pointer) && body.contains(name);
-        uses.peek().is_some() && uses.all(leads_to_updates) && !self.macros.iter().any(hides_a_use)
+        let mut uses = (0..text.len()).filter(is_use).peekable();
+        uses.peek().is_some() && uses.all(leads_to_updates)
+    }
+
+    /// A function's body, followed by each macro that it comes to and that names the pointer.
+    fn with_macros<'b>(&'b self, body: &[&'b str], pointer: &str) -> Vec<&'b str> {
+        let (mut text, mut words) = (body.to_vec(), BTreeSet::from_iter(body));
+        let mut unseen = Vec::from_iter(&self.macros);
+        while let Some(index) = unseen.iter().position(|(name, _)| words.contains(name)) {
+            let (_, definition) = unseen.swap_remove(index);
+            words.extend(definition);
+            if is_free_in(definition, pointer) {
+                text.extend([";"].iter().chain(definition));
+            }
+        }
+        text
     }
 
     fn is_target(&self, argument: &Argument<'_>, steps_left: usize) -> bool {
@@ -158,6 +174,8 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         #define SAFE 1
         #define AT(i) \\
             bin[i]
+        #define FIRST AT(0)
+        #define TALLY(i) atomic_inc(&x[i])
         #define SQUARE(x) ((x) * (x))
         #define WIDTH size.x
         void k(int *x); void other(int *x) { k(x); *x = 1; }
@@ -189,6 +207,8 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "atom_inc(x + 1); atomic_cmpxchg((volatile global uint *)&(x[2]), 0, 1);",
         "count(x, 1); both(y + max(1, 2), (global int *)x);",
         "atomic_add(x, SQUARE(WIDTH));",
+        "TALLY(1);",
+        "atomic_dec(x); TALLY(1);",
         "atomic_dec_at(1, x); atomic_add_float(x, 1);",
         "global int *bin = x + y[0]; atomic_inc(bin);",
         "volatile global uint *const bin = (global uint *)&x[2]; count(bin, 0);",
@@ -226,6 +246,8 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "global int *a = x; global int *b = a; a = b; atomic_inc(a); b[0] = 1;",
         "global int *bin; y = bin = x; atomic_inc(bin); *y = 1;",
         "global int *bin = x; atomic_inc(bin); AT(1) += 5;",
+        "global int *bin = x; atomic_inc(bin); FIRST = 5;",
+        "TALLY(x[0]);",
         "s.bin = x; atomic_inc(bin);",
         "x += x[0]; atomic_inc(x);",
         "\n#ifdef FAST\natomic_inc(x);\n#else\n++*x;\n#endif\n",
