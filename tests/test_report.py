@@ -84,6 +84,20 @@ def test_idle_time_goes_to_the_sleep_the_build_and_the_user_event(clscope):
     assert idle["host_build"] == recorded.trace.named("clBuildProgram")[1].duration
 
 
+def test_collecting_a_backlog_is_not_the_programs_own_code(clscope):
+    launches, query_ns = 3000, 10_000
+    env = runtimes.mock(one_thread="Oclgrind", kernel_ns=0, latency_ns=0, query_ns=query_ns)
+    recorded = clscope.record([program("awkward"), "never_waits", launches, 0], env=env)
+    backlog_ns = 2000 * 4 * query_ns
+    assert sum(call.args.get("tracer_ns", 0) for call in recorded.trace.named("clEnqueueNDRangeKernel")) > backlog_ns
+    assert times(report(clscope, recorded.path)["breakdown"], "bound")["tracer"] > backlog_ns
+
+
+def test_the_first_walk_of_a_stack_is_not_the_programs_own_code(clscope):
+    trace = clscope.record(habit("rounds"), "--stacks").trace
+    assert trace.named("clCreateContext")[0].args["tracer_ns"] > 0
+
+
 def test_the_critical_path_crosses_devices_and_is_marked(clscope):
     recorded = clscope.record(habit("chain", 1000 * MS), env=runtimes.mock(devices=3))
     slow = max(recorded.trace.named("spin"), key=lambda kernel: kernel.duration)

@@ -235,6 +235,7 @@ static cl_int get_event_info(cl_event event, cl_event_info name, INFO) {
 }
 
 static cl_int get_profiling_info(cl_event event, cl_profiling_info name, INFO) {
+    if (settings.query_ns) wait_until(now() + settings.query_ns);
     cl_command_queue queue = ((cl_event)alive(event))->queue;
     if (!queue || !event->profiled || status(event) != CL_COMPLETE || !strcmp(settings.times, "missing"))
         return CL_PROFILING_INFO_NOT_AVAILABLE;

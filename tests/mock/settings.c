@@ -37,6 +37,7 @@ void read_settings(void) {
         .bytes_per_us = number("MOCK_BYTES_PER_US", "10000"),
         .enqueue_ns = number("MOCK_ENQUEUE_NS", "0"),   /* what every enqueue call takes */
         .timing_ns = number("MOCK_TIMING_NS", "0"),     /* what an event of a profiling queue adds to its enqueue */
+        .query_ns = number("MOCK_QUERY_NS", "0"),       /* what each query for a timestamp takes */
         .stall_every = number("MOCK_STALL_EVERY", "0"), /* of so many enqueue calls, the last takes STALL_NS more */
         .stall_ns = number("MOCK_STALL_NS", "0"),
         .stall_fails = number("MOCK_STALL_FAILS", "0"),    /* and then returns CL_OUT_OF_RESOURCES */

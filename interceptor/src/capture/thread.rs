@@ -33,9 +33,7 @@ pub struct Thread {
     pub filled: Cell<usize>,
     /// What came of the thread's last build, if that is known and an observer wants it.
     pub last_build: Cell<Option<Vec<Target>>>,
-    /// How many of the program's callbacks have run on the thread.
-    pub callbacks_run: Cell<u64>,
-    /// Whether one is running now. It must not block.
+    /// Whether a callback of the program is running. It must not block.
     pub in_callback: Cell<bool>,
     pub walker: RefCell<Walker>,
     pub sampler: ThreadSampler,
@@ -149,7 +147,6 @@ impl Thread {
             latest_stack: 0.into(),
             filled: 0.into(),
             last_build: None.into(),
-            callbacks_run: 0.into(),
             in_callback: false.into(),
             walker: RefCell::default(),
             ranges: OpenRanges::default(),
@@ -169,6 +166,12 @@ impl Thread {
             self.stop_capture();
         }
         result
+    }
+
+    /// The same for work that may take long, and is then shown as ours.
+    pub fn own_work<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let _own = self.writer.own_work();
+        self.untraced(work)
     }
 
     #[cold]
@@ -191,9 +194,8 @@ impl Thread {
         let thread = if CONFIG.intrusion.is_some() { Self::get() } else { Self::current() };
         let Some(thread) = thread else { return callback() };
         let outer = thread.writer.inside.replace(thread.writer.inside.get().in_callback());
-        thread.callbacks_run.set(thread.callbacks_run.get() + 1);
         let was_in_callback = thread.in_callback.replace(true);
-        callback();
+        thread.writer.outside_own_work(callback);
         thread.in_callback.set(was_in_callback);
         thread.writer.inside.set(outer);
     }

@@ -6,7 +6,7 @@
 use std::mem::transmute;
 use std::sync::OnceLock;
 
-use clscope_core::recording::format::{field::Body, record};
+use clscope_core::recording::format::field::Body;
 use clscope_core::{Needs, key};
 
 use super::callbacks::{Callback, SLOTS, own_wrapper, pack_or_note};
@@ -18,7 +18,6 @@ use crate::capture::needs::PROGRAMS;
 use crate::capture::{Call, Forward, Session, Thread};
 use crate::state::callbacks::unpack;
 use crate::state::catalog::{Program, hash};
-use crate::sys::clock;
 
 /// How many characters of a failed build's log go on its call. The first errors are the ones that matter.
 const LOG_LIMIT: usize = 1 << 18;
@@ -133,6 +132,8 @@ unsafe fn record_build(
         return call.record();
     }
     let (session, failed) = (call.thread.session, call.error != CL_SUCCESS);
+    // Asking for a binary can make the driver compile it.
+    let _own = call.thread.writer.own_work_since(call.end);
     call.thread.untraced(|| {
         // SAFETY: the driver has read the options.
         let (options, source) = (unsafe { text(options, 0) }, source());
@@ -157,10 +158,6 @@ unsafe fn record_build(
             session.state.catalog.set_program(program, Program { source, built });
         }
         call.thread.last_build.set(targets.filter(|_| observed));
-        if observed {
-            // Asking for a binary can make the driver compile it.
-            call.thread.writer.bare(record::OVERHEAD, call.end, clock::tick());
-        }
     });
 }
 

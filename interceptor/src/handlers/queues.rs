@@ -72,6 +72,7 @@ fn create<P>(
     if queue.is_null() {
         return queue;
     }
+    let _own = thread.writer.own_work_since(call.end);
     thread.untraced(|| {
         if routes::phase() == Phase::Failed {
             // The handle may have been that of a queue whose profiling we were hiding.
@@ -120,7 +121,7 @@ pub fn queue_info(
 ) -> cl_int {
     let thread = call.thread;
     if name == CL_QUEUE_REFERENCE_COUNT {
-        thread.untraced(|| thread.session.state.queues.settle(&thread.writer));
+        thread.own_work(|| thread.session.state.queues.settle(&thread.writer));
     }
     let about_properties = name == CL_QUEUE_PROPERTIES || name == CL_QUEUE_PROPERTIES_ARRAY;
     match about_properties.then(|| asked(call, queue)).flatten() {

@@ -68,7 +68,7 @@ pub fn choose<'a>(
 /// Prepares for a command that is timed, in this turn if it has one.
 pub fn before_timed(thread: &Thread, queue: &Queue, turn: Option<Turn>) {
     if turn == Some(Turn::Probation) && queue.pending.pushed().is_multiple_of(LOOK_EVERY) {
-        thread.untraced(|| queue.pending.collect(&thread.writer, Effort::Quick));
+        thread.own_work(|| queue.pending.collect(&thread.writer, Effort::Quick));
     }
     thread.write_untimed_commands();
 }

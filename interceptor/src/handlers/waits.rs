@@ -3,29 +3,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_core::recording::format::{field, record};
+use clscope_core::recording::format::field;
 use opencl_sys::*;
 
 use crate::api::{Answer, Array, Handle};
 use crate::capture::{Call, Forward};
 use crate::state::queues::Queue;
-use crate::sys::clock;
-
-/// Own work that takes longer than this, some microseconds, is shown to the user.
-const NOTICEABLE_TICKS: u64 = 30_000;
 
 /// Collects straight after a call that has waited, and records how long that kept the program.
 pub fn after_wait(call: &Call, collect: impl FnOnce()) {
-    let callbacks_before = call.thread.callbacks_run.get();
+    let _own = call.thread.writer.own_work_since(call.end);
     collect();
     call.thread.writer.keep_clock_known();
     if call.thread.counts.is_some() {
         call.thread.session.state.sampler.see_wait(call.end.wrapping_sub(call.start));
-    }
-    let now = clock::tick();
-    // The time of a callback that collecting has set off is the program's.
-    if now.wrapping_sub(call.end) > NOTICEABLE_TICKS && call.thread.callbacks_run.get() == callbacks_before {
-        call.thread.writer.bare(record::OVERHEAD, call.end, now);
     }
 }
 
@@ -134,7 +125,7 @@ fn waited(call: &Call, events: &[Handle], queues: &[Option<&Queue>], complete: b
 /// A query that may ask for a reference count, which our events must not raise.
 pub fn counted(call: &mut Call, forward: impl Forward<(), cl_int>, asks_for_count: bool) -> cl_int {
     if asks_for_count {
-        call.thread.untraced(|| call.thread.session.state.queues.settle(&call.thread.writer));
+        call.thread.own_work(|| call.thread.session.state.queues.settle(&call.thread.writer));
     }
     let result = forward(call, ());
     call.record();
@@ -147,7 +138,7 @@ pub fn release_queue(call: &mut Call, forward: impl Forward<(), cl_int>, handle:
     thread.write_untimed_commands();
     let known = thread.queue(handle);
     let collect =
-        || known.map(|queue| thread.untraced(|| queues.collect_after_wait(&thread.writer, queue, None)));
+        || known.map(|queue| thread.own_work(|| queues.collect_after_wait(&thread.writer, queue, None)));
     collect();
     let result = forward(call, ());
     call.record();
@@ -160,7 +151,7 @@ pub fn release_queue(call: &mut Call, forward: impl Forward<(), cl_int>, handle:
 
 /// `clReleaseContext`. Our events must not keep the context alive, or outlive it.
 pub fn release_context(call: &mut Call, forward: impl Forward<(), cl_int>) -> cl_int {
-    call.thread.untraced(|| call.thread.session.state.queues.collect_all(&call.thread.writer));
+    call.thread.own_work(|| call.thread.session.state.queues.collect_all(&call.thread.writer));
     let result = forward(call, ());
     call.record();
     result

@@ -79,6 +79,7 @@ impl<'a> Observation<'a> {
                     error: 0,
                 });
                 if call.needs(PROGRAMS) && function.concerns_program() {
+                    let _own = thread.writer.own_work();
                     programs::before(call);
                 }
                 if observation.logged {
@@ -110,6 +111,7 @@ impl<'a> Observation<'a> {
                 kernels::after(&call);
             }
             if call.needs(PROGRAMS) && call.function.concerns_program() {
+                let _own = thread.writer.own_work();
                 programs::after(&call);
             }
         });

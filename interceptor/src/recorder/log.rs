@@ -184,6 +184,11 @@ impl Log {
         }
     }
 
+    /// Whether nothing more is written, as after a failure.
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
     /// Whether the reader has been told not to expect more syncs.
     pub fn is_quiet(&self) -> bool {
         self.stopped.load(Relaxed) || lock(&self.progress).idle_syncs >= QUIET_AFTER

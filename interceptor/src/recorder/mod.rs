@@ -2,6 +2,7 @@
 
 mod chunks;
 mod log;
+mod own_work;
 mod reentry;
 mod stream;
 mod writer;

@@ -85,6 +85,10 @@ impl Stream {
         self.set(slab::LIMIT, if is_open { capacity as u64 } else { 0 });
     }
 
+    pub(super) fn is_open(self) -> bool {
+        self.get(slab::LIMIT) > 0
+    }
+
     pub(super) fn fill(self) -> Fill {
         let (records, words) = slab::split_fill(self.get(slab::FILL));
         Fill { records, words }

@@ -26,6 +26,8 @@ pub struct Writer {
     pub in_event_callback: Cell<bool>,
     /// The end of the stream's last record.
     previous_end: Cell<u64>,
+    /// The tick at which the [work of ours](Self::own_work) began that is going on.
+    pub(super) own_work_from: Cell<Option<u64>>,
     /// Memory in which long records are put together.
     scratch: Cell<Body>,
     /// A hash of each note that it has recorded. The box keeps them out of the cache lines that every call needs.
@@ -40,6 +42,7 @@ impl Writer {
             inside: Inside::NOTHING.into(),
             in_event_callback: false.into(),
             previous_end: 0.into(),
+            own_work_from: None.into(),
             scratch: Cell::default(),
             notes: Box::default(),
         }
@@ -134,6 +137,7 @@ impl Writer {
             if self.stream.call().is_some_and(|call| (call.op, call.tick) == (op.into(), start)) {
                 self.stream.close_call();
             }
+            let _own = self.own_work();
             self.untraced(|| self.log.flush(self.stream));
         }
     }
@@ -163,14 +167,24 @@ impl Writer {
     /// Appends the words of a record that ends at `end`.
     #[inline(always)]
     pub fn append(&self, words: &[u64], end: u64) {
-        if self.stream.try_append(words) || self.append_after_flush(words) {
+        if self.stream.try_append(words) {
             self.previous_end.set(end);
+        } else {
+            self.append_after_flush(words, end);
         }
     }
 
     #[cold]
-    fn append_after_flush(&self, words: &[u64]) -> bool {
-        self.untraced(|| self.log.append_after_flush(self.stream, self.previous_end.get(), words))
+    fn append_after_flush(&self, words: &[u64], end: u64) {
+        let _own = self.own_work();
+        if self.untraced(|| self.log.append_after_flush(self.stream, self.previous_end.get(), words))
             == Some(true)
+        {
+            self.previous_end.set(end);
+        }
+    }
+
+    pub(super) fn keeps_records_in_slab(&self) -> bool {
+        self.stream.is_open() && !self.log.is_stopped()
     }
 }

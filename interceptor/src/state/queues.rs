@@ -161,6 +161,7 @@ impl Queues {
         if self.abandoned.load(Relaxed) {
             queue.pending.abandon();
         } else if pushed.backlog {
+            let _own = writer.own_work();
             queue.pending.collect(writer, Effort::Quick);
             writer.keep_clock_known();
         }

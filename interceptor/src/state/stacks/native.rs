@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::remembered::{NativeStack, Remembered};
 use super::shape::{Inputs, Shape};
 use super::shared::{NativeFrame, Stacks};
+use crate::recorder::Writer;
 use crate::sys::stack::StackMemory;
 
 #[derive(Default)]
@@ -21,10 +22,16 @@ pub struct NativeWalker {
 impl NativeWalker {
     /// The stack that begins at `start`. `own` is the memory of the thread's own stack.
     #[inline(always)]
-    pub fn stack_at(&mut self, start: Registers, own: &Range<u64>, stacks: &Stacks) -> &mut NativeStack {
+    pub fn stack_at(
+        &mut self,
+        start: Registers,
+        own: &Range<u64>,
+        stacks: &Stacks,
+        writer: &Writer,
+    ) -> &mut NativeStack {
         match self.remembered.find(start, own) {
             Some(index) => self.remembered.enter(index),
-            None => self.unwind_and_remember(start, own, stacks),
+            None => self.unwind_and_remember(start, own, stacks, writer),
         }
     }
 
@@ -46,7 +53,9 @@ impl NativeWalker {
         start: Registers,
         own: &Range<u64>,
         stacks: &Stacks,
+        writer: &Writer,
     ) -> &mut NativeStack {
+        let _own = writer.own_work();
         let mut stack = NativeStack::default();
         let inputs = self.walk(start, own, stacks, |frame, at| {
             stack.hash = mix(stack.hash, at.pc);

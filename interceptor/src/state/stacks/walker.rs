@@ -55,7 +55,7 @@ impl Walker {
             self.prepare(stacks, writer);
         }
         let owner = self.owner.as_mut()?;
-        let native = self.native.stack_at(start, &owner.stack, stacks);
+        let native = self.native.stack_at(start, &owner.stack, stacks, writer);
         let python = native.interpreter.and_then(|interpreter| interpreter.this_thread());
         let hash = python.as_ref().map_or(native.hash, |python| python.mix_frames(native.hash));
         if owner.requests == 0 || python.as_ref().is_some_and(|python| python.state != owner.python_state) {
@@ -67,6 +67,7 @@ impl Walker {
         match native.last_whole {
             Some((_, number)) => Some(number),
             None => {
+                let _own = writer.own_work();
                 let frames = self.native.frames_at(start, &owner.stack, stacks);
                 self.define_stack(hash, frames, python.as_ref(), stacks, writer)
             }
@@ -75,6 +76,7 @@ impl Walker {
 
     #[cold]
     fn prepare(&mut self, stacks: &Stacks, writer: &Writer) {
+        let _own = writer.own_work();
         self.owner.get_or_insert_with(|| Owner { stack: own_stack(), python_state: 0, requests: 0 });
         let (changes, generation) = (code_changes(), stacks.generation(writer));
         if generation != self.generation {
@@ -132,6 +134,7 @@ impl Owner {
             python.map_or((0, 0), |python| (python.layout.minor, python.state));
         self.python_state = python_state;
         if let (Some(recording), true) = (&CONFIG.path, self.requests < MAX_REQUESTS) {
+            let _own = writer.own_work();
             let request = SampledThread {
                 pid: std::process::id().into(),
                 tid: thread::system_id(),

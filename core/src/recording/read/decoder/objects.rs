@@ -26,8 +26,9 @@ use crate::{
 #[derive(Clone, Copy, Default)]
 struct Thread {
     track: TrackId,
-    /// The interceptor's own time since the thread's last call.
+    /// The interceptor's own time since the thread's last call, and when the last of that ended.
     overhead_ns: i64,
+    overhead_end_ns: i64,
 }
 
 /// What one process has made. Drivers reuse handles, so each stands for the last thing that had it.
@@ -80,7 +81,7 @@ impl Objects {
 
     /// Makes room for the threads of this many streams.
     pub fn expect_streams(&mut self, count: usize) {
-        self.threads.resize(count, Thread { track: self.process, overhead_ns: 0 });
+        self.threads.resize(count, Thread { track: self.process, ..Thread::default() });
     }
 
     /// The slice of a call with this operation on a stream's thread.
@@ -112,8 +113,10 @@ impl Objects {
             self.take_details(&mut call, record.body, &fields, stack, out);
         }
         if self.shows_calls && !self.ranges.hides(&call) {
-            let overhead_ns = std::mem::take(&mut self.threads[stream].overhead_ns);
-            if overhead_ns > 0 {
+            let thread = &mut self.threads[stream];
+            let overhead_ns = std::mem::take(&mut thread.overhead_ns);
+            // It may have been within this call, in a callback.
+            if overhead_ns > 0 && thread.overhead_end_ns <= call.start_ns {
                 out.batch().fields.add(&mut call, Place::Args, key::TRACER_NS, Value::Int(overhead_ns));
             }
             if let Some(stack) = stack {
@@ -139,7 +142,7 @@ impl Objects {
             (record::THREAD, _) => {
                 self.ranges.abandon(self.threads[stream].track, times.0, out);
                 let track = self.tracks.thread(stream, self.process, &fields, out, cx);
-                self.threads[stream] = Thread { track, overhead_ns: 0 };
+                self.threads[stream] = Thread { track, ..Thread::default() };
                 out.thread_tracks.insert(fields.number, track);
             }
             (record::DEVICE, _) => {
@@ -197,7 +200,11 @@ impl Objects {
                     device.clock.timer_read(fields.number, times.0, times.1);
                 }
             }
-            (record::OVERHEAD, _) => self.threads[stream].overhead_ns = times.1 - times.0,
+            (record::OVERHEAD, _) => {
+                let thread = &mut self.threads[stream];
+                thread.overhead_ns = thread.overhead_ns.saturating_add(times.1 - times.0);
+                thread.overhead_end_ns = times.1;
+            }
             (record::UNTIMED_COMMANDS, Some(handle)) => {
                 // The handles may have been those of timed commands before.
                 fields.events.iter().for_each(|handle| _ = self.events.remove(handle));
