@@ -114,20 +114,6 @@ def test_a_hang_up_does_not_reach_a_program_that_has_made_its_own_session(clscop
         assert (launcher.stdout.read(), launcher.wait(60)) == ("", 0)
 
 
-def test_an_exit_from_a_handler_inside_a_call_is_noted(clscope, tmp_path):
-    with start(clscope, "--", program("dies"), "exits_in_a_wait") as launcher:
-        pid = int(launcher.stdout.readline().removeprefix("waiting"))
-        process.wait_until_asleep(pid)
-        os.kill(pid, signal.SIGTERM)
-        assert launcher.wait(60) == 0
-    assert "left an OpenCL call by `exit`" in "".join(Trace(tmp_path / "clscope.json").info["notes"])
-
-
-def test_a_jump_out_of_a_call_on_another_thread_is_noted(clscope):
-    run = clscope.record([program("dies"), "jumps_out_of_a_call"])
-    assert "left an OpenCL call by `exit` or a jump" in run.stderr
-
-
 def test_the_witness_cannot_be_taken_for_the_launcher(clscope):
     with start(clscope, "--", program("dies"), "survives") as launcher:
         assert not Path(f"/proc/{witness_of(launcher)}/cmdline").read_text().strip("\0")

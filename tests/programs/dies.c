@@ -1,8 +1,6 @@
 /* Runs 100 kernels, waits for them, and comes to a bad end. */
 #include "common.h"
-#include <setjmp.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 /* SECOND picks the wait: 1 is clFinish, 2 clWaitForEvents, 3 a blocking read. */
@@ -82,35 +80,6 @@ static void hangs(void) {
     in_threads(2, wait_for_ever);
 }
 
-static void exit_at_once(int number) { exit(number - SIGTERM); }
-
-/* Its handler of SIGTERM exits, in the middle of a wait. */
-static void exits_in_a_wait(void) {
-    work();
-    signal(SIGTERM, exit_at_once);
-    cl_event never = MAKE(clCreateUserEvent, context);
-    printf("waiting %d\n", getpid());
-    clWaitForEvents(1, &never);
-}
-
-static sigjmp_buf before_the_call;
-
-static void jump_back(int number) { siglongjmp(before_the_call, number); }
-
-/* The driver writes the answer to a page that is read-only. */
-static void *fault_in_a_call(void *unused) {
-    void *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (!sigsetjmp(before_the_call, 1)) clGetPlatformIDs(0, NULL, page);
-    return unused;
-}
-
-/* A second thread jumps out of a call from its handler of SIGSEGV, and ends. */
-static void jumps_out_of_a_call(void) {
-    work();
-    signal(SIGSEGV, jump_back);
-    in_threads(1, fault_in_a_call);
-}
-
 /* Waits for a line on stdin, runs 100 more kernels, and says so. */
 static void survives(void) {
     work();
@@ -122,5 +91,5 @@ static void survives(void) {
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(by_signal), MODE(by_abort), MODE(by_exit), MODE(after_callback), MODE(after_other_queue),
-                    MODE(hangs), MODE(survives), MODE(exits_in_a_wait), MODE(jumps_out_of_a_call));
+                    MODE(hangs), MODE(survives));
 }

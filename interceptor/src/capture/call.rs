@@ -45,7 +45,7 @@ impl Call {
     /// Times the forwarded call.
     #[inline(always)]
     pub fn time<T>(&mut self, forward: impl FnOnce() -> T) -> T {
-        self.thread.writer.inside.set(Inside::CALL);
+        self.thread.writer.inside.set(Inside::recorded_call());
         if self.reads_clock {
             self.start = clock::tick();
         }
@@ -116,7 +116,7 @@ impl Call {
 
     #[inline(always)]
     fn is_outermost(&self) -> bool {
-        !is_seldom(self.outer != Inside::NOTHING)
+        !is_seldom(self.outer.has_open_call())
     }
 
     /// For our own questions about the call's objects.

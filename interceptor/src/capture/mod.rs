@@ -3,6 +3,7 @@
 mod call;
 mod counts;
 pub mod gate;
+mod jumps;
 pub mod needs;
 mod ranges;
 pub mod routes;

@@ -16,6 +16,7 @@ use crate::state::catalog::ProgramCache;
 use crate::state::queues::{Queue, QueueCache};
 use crate::state::sampler::ThreadSampler;
 use crate::state::stacks::Walker;
+use crate::sys::jumps::stack_address;
 use crate::sys::sync::{PerProcess, lock};
 use crate::sys::thread_word;
 
@@ -33,14 +34,21 @@ pub struct Thread {
     pub filled: Cell<usize>,
     /// What came of the thread's last build, if that is known and an observer wants it.
     pub last_build: Cell<Option<Vec<Target>>>,
-    /// Whether a callback of the program is running. It must not block.
-    pub in_callback: Cell<bool>,
+    /// The outermost callback of the program that is running.
+    pub(super) callback: Cell<Option<RunningCallback>>,
     pub walker: RefCell<Walker>,
     pub sampler: ThreadSampler,
     pub program_cache: ProgramCache,
     queue_cache: QueueCache,
     /// The last command's key, without its category. Its high bits are unique to this struct.
     command: Cell<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct RunningCallback {
+    pub stack_address: usize,
+    /// What the thread was in before.
+    pub outer: Inside,
 }
 
 /// A [`Thread`] that no thread is using.
@@ -71,12 +79,14 @@ fn pool() -> &'static Mutex<Pool> {
 
 extern "C" fn thread_ends(_: *mut c_void) {
     if let Some(thread) = Thread::current() {
-        thread.note_if_in_a_call();
-        if let Some(counts) = thread.counts {
+        let may_record = thread.check_end();
+        if let Some(counts) = thread.counts.filter(|_| may_record) {
             thread.untraced(|| counts.write(&thread.writer));
         }
         thread_word::set(std::ptr::null());
         thread.writer.inside.set(Inside::NOTHING);
+        thread.callback.set(None);
+        thread.writer.in_event_callback.set(false);
         thread.writer.stream.close_call();
         lock(pool()).spare.push(Spare(thread));
     }
@@ -147,7 +157,7 @@ impl Thread {
             latest_stack: 0.into(),
             filled: 0.into(),
             last_build: None.into(),
-            in_callback: false.into(),
+            callback: None.into(),
             walker: RefCell::default(),
             ranges: OpenRanges::default(),
             sampler: ThreadSampler::default(),
@@ -179,25 +189,22 @@ impl Thread {
         self.writer.untraced(|| self.session.gate.fail(&self.writer, &self.session.state.queues));
     }
 
-    /// For a thread that is ending. Calls that begin inside another cannot be told from the driver's own.
-    pub fn note_if_in_a_call(&self) {
-        const LEFT_A_CALL: &str = "the program left an OpenCL call by `exit` or a jump, as from a signal handler; \
-            any later calls of that thread are not in the trace";
-        if self.writer.inside.get() == Inside::CALL {
-            self.untraced(|| self.writer.note(LEFT_A_CALL));
-        }
-    }
-
     /// Runs a callback of the program. Its calls are the program's, whoever has set it off.
     pub fn run_callback(callback: impl FnOnce()) {
         // The intrusive layer has to know of a callback even on a driver's thread that has made no call yet.
         let thread = if CONFIG.intrusion.is_some() { Self::get() } else { Self::current() };
         let Some(thread) = thread else { return callback() };
         let outer = thread.writer.inside.replace(thread.writer.inside.get().in_callback());
-        let was_in_callback = thread.in_callback.replace(true);
+        let enclosing = thread.callback.get();
+        thread.callback.set(enclosing.or(Some(RunningCallback { stack_address: stack_address(), outer })));
         thread.writer.outside_own_work(callback);
-        thread.in_callback.set(was_in_callback);
+        thread.callback.set(enclosing);
         thread.writer.inside.set(outer);
+    }
+
+    /// Whether a callback of the program is running. It must not block.
+    pub fn is_in_callback(&self) -> bool {
+        self.callback.get().is_some()
     }
 
     /// The queue with this handle, if we have seen it. Does not touch the handle.

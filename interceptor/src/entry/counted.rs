@@ -19,7 +19,7 @@ pub fn count<R: Returned>(
     let Some(counter) = counter.filter(|counter| counter.may_skip() && !outer.is_untraced()) else {
         return timed();
     };
-    thread.writer.inside.set(Inside::CALL);
+    thread.writer.inside.set(Inside::recorded_call());
     let result = forward();
     thread.writer.inside.set(outer);
     match result.error() {

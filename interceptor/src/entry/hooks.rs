@@ -132,7 +132,7 @@ macro_rules! hooks {
                             $(let mut error = 0; let $errcode = &raw mut error;)?
                             let result = match routes::route(Function::$name).after_intrusion() {
                                 Route::FORWARD => {
-                                    let outer = thread.writer.inside.replace(thread.writer.inside.get().untraced());
+                                    let outer = thread.writer.inside.replace(thread.writer.inside.get().unrecorded_call());
                                     let result = table.$name($(from_word($arg),)* $($errcode)?);
                                     thread.writer.inside.set(outer);
                                     result

@@ -9,6 +9,7 @@ mod dlmopen;
 mod extensions;
 mod hidden;
 mod hooks;
+mod jumps;
 mod layer;
 mod process;
 mod symbols;

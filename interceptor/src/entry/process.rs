@@ -1,6 +1,6 @@
 //! The life of the process: load, fork and exit.
 
-use super::{children, collector, dlmopen, hidden, symbols};
+use super::{children, collector, dlmopen, hidden, jumps, symbols};
 use crate::capture::{Session, Thread, gate};
 use crate::config::CONFIG;
 use crate::intrusive;
@@ -20,6 +20,7 @@ extern "C" fn on_load() {
         symbols::on_load();
         children::on_load();
         dlmopen::on_load();
+        jumps::on_load();
     }
     if let Some(path) = &CONFIG.path {
         storage::map_launcher_file(path);
@@ -40,17 +41,20 @@ extern "C" fn on_unload() {
     // The exit handler is registered only once the process has used a device.
     collector::stop();
     if let Some(session) = Session::running() {
-        if let Some(thread) = Thread::current() {
-            thread.note_if_in_a_call();
-        }
-        if let Some(thread) = CONFIG.samples.then(Thread::get).flatten() {
-            thread.untraced(|| session.write_counts(&thread.writer));
-        }
-        let workers = &session.state.devices.workers;
-        if let Some(thread) = workers.are_known().then(Thread::get).flatten() {
-            thread.untraced(|| workers.write(&thread.writer));
+        if Thread::current().is_none_or(Thread::check_end) {
+            write_last_records(session);
         }
         _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| session.log.close()));
+    }
+}
+
+fn write_last_records(session: &Session) {
+    if let Some(thread) = CONFIG.samples.then(Thread::get).flatten() {
+        thread.untraced(|| session.write_counts(&thread.writer));
+    }
+    let workers = &session.state.devices.workers;
+    if let Some(thread) = workers.are_known().then(Thread::get).flatten() {
+        thread.untraced(|| workers.write(&thread.writer));
     }
 }
 

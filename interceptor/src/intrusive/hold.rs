@@ -70,7 +70,7 @@ pub fn watch(call: &mut Call<'_>, watcher: impl Watcher) -> Result {
     let queue = Queue::of(call)?;
     let wait_list: Vec<_> = call.valid_wait_list()?.into_iter().map(|event| event as Handle).collect();
     let ready = queue.marker(&wait_list)?;
-    let may_block = !call.thread.in_callback.get() && lock(holds()).unset_user_events.is_empty();
+    let may_block = !call.thread.is_in_callback() && lock(holds()).unset_user_events.is_empty();
     if may_block && queue.is_over_soon(&ready) {
         watch_here(call, &queue, &ready, watcher);
         Ok(())

@@ -88,7 +88,7 @@ impl<'a> Observation<'a> {
             }
         });
         if !observation.records {
-            thread.writer.inside.set(outer.untraced());
+            thread.writer.inside.set(outer.unrecorded_call());
         }
         observation
     }

@@ -1,32 +1,62 @@
 //! What a thread is in the middle of, by which a hook knows the calls that are not the program's.
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Inside(u8);
+use crate::sys::jumps::stack_address;
+
+/// Three flags, in the low bits of the stack address of the innermost call that was forwarded.
+#[derive(Clone, Copy)]
+pub struct Inside(usize);
 
 impl Inside {
     /// The program's own code is running, and has made no call that is still open.
     pub const NOTHING: Self = Self(0);
     /// A recorded call has not returned yet.
-    const OPEN_CALL: u8 = 1;
-    /// The code that is running is ours, a loader's, a layer's or a driver's.
-    const UNTRACED: u8 = 2;
-    /// A recorded call is being forwarded.
-    pub const CALL: Self = Self(Self::OPEN_CALL | Self::UNTRACED);
+    const OPEN_CALL: usize = 1;
+    /// The code that is running is a loader's, a layer's or a driver's, to which we have forwarded a call.
+    const FORWARDING: usize = 2;
+    /// The code that is running is ours, or answers a query of ours.
+    const OURS: usize = 4;
 
-    /// Whether a call that is made now is not the program's, and so is only to be forwarded.
+    /// The state while the calling function forwards a call that it records.
     #[inline(always)]
-    pub fn is_untraced(self) -> bool {
-        self.0 & Self::UNTRACED != 0
+    pub fn recorded_call() -> Self {
+        Self(stack_address() | Self::FORWARDING | Self::OPEN_CALL)
+    }
+
+    /// The same for a call that gets no record.
+    #[inline(always)]
+    pub fn unrecorded_call(self) -> Self {
+        Self(stack_address() | Self::FORWARDING | (self.0 & Self::OPEN_CALL))
     }
 
     /// The state during work of our own.
     #[inline(always)]
     pub fn untraced(self) -> Self {
-        Self(self.0 | Self::UNTRACED)
+        Self(self.0 | Self::OURS)
     }
 
     /// The state while a callback of the program runs.
     pub fn in_callback(self) -> Self {
-        Self(self.0 & !Self::UNTRACED)
+        Self(self.0 & Self::OPEN_CALL)
+    }
+
+    /// Whether a call that is made now is not the program's, and so is only to be forwarded.
+    #[inline(always)]
+    pub fn is_untraced(self) -> bool {
+        self.0 & (Self::FORWARDING | Self::OURS) != 0
+    }
+
+    #[inline(always)]
+    pub fn has_open_call(self) -> bool {
+        self.0 & Self::OPEN_CALL != 0
+    }
+
+    pub fn is_ours(self) -> bool {
+        self.0 & Self::OURS != 0
+    }
+
+    /// Where on the stack the call is that is being forwarded, if one is.
+    pub fn forwarded_from(self) -> Option<usize> {
+        (self.0 & Self::FORWARDING != 0)
+            .then_some(self.0 & !(Self::OPEN_CALL | Self::FORWARDING | Self::OURS))
     }
 }

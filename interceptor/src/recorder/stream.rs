@@ -101,7 +101,7 @@ impl Stream {
 
     /// The call that the owner is in. Its record is appended before it is closed, so if the slab is read
     /// after this, each call that has begun is either returned here or found there.
-    pub(super) fn call(self) -> Option<OpenCall> {
+    pub fn call(self) -> Option<OpenCall> {
         let records = self.get(slab::FIRST) + self.fill().records;
         let op = self.get(slab::CALL);
         (op != 0).then(|| OpenCall {

@@ -6,6 +6,7 @@ pub mod elf;
 pub mod exit;
 pub mod file;
 pub mod hint;
+pub mod jumps;
 pub mod libraries;
 pub mod memory;
 pub mod namespaces;

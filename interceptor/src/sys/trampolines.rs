@@ -4,8 +4,8 @@
 //!   In a function of one argument, `pass_return_address!(argument, target)` calls `target(argument, address)`.
 //! - `pass_argument_list!(target)` is a C function `(first, ...)` of pointers. It calls `target(first, rest)`,
 //!   having stored those that came in registers just below those that came on the stack, to make one array.
-//! - `jump_to_result!(target)` calls `target()`, and jumps to the address that this returns. The function there finds
-//!   the first three arguments and the return address as they came.
+//! - `jump_to_result!(target)` calls `target`, and jumps to the address that this returns. Both find the first three
+//!   arguments as they came, and the function at that address the return address too.
 
 #[cfg(target_arch = "x86_64")]
 macro_rules! pass_return_address {

@@ -108,7 +108,7 @@ fn head(key: Name, form: u64, payload: u64) -> u64 {
 
 /// The one word of a field whose number has at most 48 bits.
 #[inline]
-pub(super) fn small_number(key: Name, number: u64) -> u64 {
+pub fn small_number(key: Name, number: u64) -> u64 {
     head(key, SMALL, number)
 }
 

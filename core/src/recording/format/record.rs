@@ -55,6 +55,9 @@ pub const UNTIMED_COMMANDS: u16 = 24;
 pub const UNTIMED_CALLS: u16 = 25;
 /// `COUNTS` has the ticks of an enqueue call on `DEVICE` without an event, with one, and with profiling too.
 pub const TIMING_COST: u16 = 26;
+/// The program jumped out of the thread's innermost call, which lasted as long as the record. Its operation is `NUMBER`,
+/// or 0 if that and its start are not known.
+pub const ABANDONED: u16 = 27;
 /// A call of the first function that the process listed; the others follow.
 pub const FIRST_CALL: u16 = 32;
 /// No call has this operation or a higher one. These, and the unused ones below [`FIRST_CALL`], are free for

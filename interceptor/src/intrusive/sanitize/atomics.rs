@@ -19,7 +19,7 @@ use crate::sys::sync::lock;
 pub fn admit(sanitizer: Sanitizer, step: &Step, operands: &[Operand]) -> Result<Vec<Ticket>> {
     let updated = || operands.iter().filter(|operand| operand.is_atomic).map(|it| &it.allocation.updates);
     let (thread, state) = (sanitizer.thread_number(), sanitizer.state());
-    let is_out_of_reach = (state.order.is_gated(step) || sanitizer.thread.in_callback.get())
+    let is_out_of_reach = (state.order.is_gated(step) || sanitizer.thread.is_in_callback())
         && state.order.may_run_beside_others(step.queue);
     let is_shared = |updates: &mut Updates| {
         let (first_thread, first_queue) = *updates.first.get_or_insert((thread, step.queue));
@@ -34,7 +34,7 @@ pub fn admit(sanitizer: Sanitizer, step: &Step, operands: &[Operand]) -> Result<
     drop(state);
     let is_inspected = || updated().any(|updates| Arc::strong_count(&lock(updates).ticket) > 1);
     let start = Instant::now();
-    while is_inspected() && !sanitizer.thread.in_callback.get() && start.elapsed() < PATIENCE {
+    while is_inspected() && !sanitizer.thread.is_in_callback() && start.elapsed() < PATIENCE {
         seal(sanitizer);
         catch_up(sanitizer, 0);
         std::thread::yield_now();

@@ -139,7 +139,7 @@ impl Surveyor<'_> {
             Some(element) if !operand.is_untyped() => Floats::of(element, operand.has_three_lanes),
             None if !matches!(name, "" | "void") => {
                 let may_wait =
-                    !self.sanitizer.thread.in_callback.get() && self.sanitizer.looks_for(Fault::Nan);
+                    !self.sanitizer.thread.is_in_callback() && self.sanitizer.looks_for(Fault::Nan);
                 let members = self.study.members(self.workbench, self.launch, name, may_wait);
                 members.unwrap_or(Floats::undeclared(Typing::Unknown))
             }

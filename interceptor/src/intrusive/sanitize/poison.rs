@@ -86,7 +86,7 @@ fn filler(sanitizer: Sanitizer, call: &Call<'_>) -> Option<Arc<Workbench>> {
     let (context, size) = (call.handle("context"), call.argument("size") as usize);
     let is_worth_it = size >= MIN_FILLED_BYTES
         && call.argument("flags") & CL_MEM_ALLOC_HOST_PTR == 0
-        && !sanitizer.thread.in_callback.get()
+        && !sanitizer.thread.is_in_callback()
         && sanitizer.state().contexts.contains_key(&(context as u64));
     let [device] = is_worth_it.then(|| devices(call))?[..] else { return None };
     let workbench = sanitizer.workbench(call.table, context, device as Handle).ok()?;
@@ -107,7 +107,7 @@ pub fn fill_shared(sanitizer: Sanitizer, call: &Call<'_>, kind: AllocationKind, 
         // SAFETY: both have this size.
         unsafe { workbench.access().copy(kind, address as _, block(size).as_ptr().cast(), size) }.ok()
     };
-    !sanitizer.thread.in_callback.get() && gets_poison(sanitizer, size) && fill().is_some()
+    !sanitizer.thread.is_in_callback() && gets_poison(sanitizer, size) && fill().is_some()
 }
 
 /// The aligned words among `bytes`, whose first has this offset in its allocation. Each comes with its own offset.

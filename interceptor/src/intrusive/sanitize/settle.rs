@@ -113,7 +113,7 @@ fn give_up_memory(sanitizer: Sanitizer) {
 
 /// It may run kernels and wait for them, so a callback leaves it to the next call from elsewhere.
 pub fn settle(sanitizer: Sanitizer) {
-    if sanitizer.thread.in_callback.get() {
+    if sanitizer.thread.is_in_callback() {
         return;
     }
     for (sealed, is_read) in take_finished(sanitizer) {

@@ -68,7 +68,7 @@ impl State {
             let are_both_held = self.order.may_be_gated(stalled) && self.order.may_be_gated(step);
             (step.clock.has(stalled.point) || are_both_held) && !self.order.is_complete(stalled.point)
         };
-        !(thread.in_callback.get()
+        !(thread.is_in_callback()
             || self.order.is_gated(step)
             || self.stalled.as_ref().is_some_and(holds_it_up))
     }

@@ -213,6 +213,10 @@ impl Objects {
                     None => out.lost += 1,
                 }
             }
+            (record::ABANDONED, _) => {
+                let call = Record { op: fields.number as u16, body: &[], ..record };
+                self.take_abandoned_call(stream, call, times, out, cx);
+            }
             (record::UNTIMED_CALLS, _) => self.take_untimed_calls(stream, &fields, times, out, cx),
             (record::TIMING_COST, _) => {
                 if let (Some(device), &[a, b, c]) = (self.devices.get(&fields.device), fields.counts) {
@@ -234,6 +238,27 @@ impl Objects {
             (stacks::MODULE..=stacks::CALL_STACK, _) => self.stacks.take(stream, record, times.0, out),
             _ => self.take_optional(stream, record, &fields, times.0, out, cx),
         }
+    }
+
+    /// Takes a call that the program jumped out of. It has no slice if its operation is not known.
+    fn take_abandoned_call(
+        &mut self,
+        stream: usize,
+        call: Record<'_>,
+        times: (i64, i64),
+        out: &mut Output,
+        cx: &mut Context,
+    ) {
+        let slice = self.call(stream, call.op, times);
+        let name = slice.map_or("an OpenCL call", |slice| cx.name(slice.name));
+        out.note(&format!(
+            "the program left {name} by `longjmp`; the trace lacks that call's result, any command that it made, \
+             and any calls in a signal handler that interrupted it"
+        ));
+        if slice.is_some() {
+            self.take(stream, call, times, out, cx);
+        }
+        self.arguments.leave(stream, &[], out.batch());
     }
 
     /// Takes the count of one thread's calls of one function, which another thread may have recorded.

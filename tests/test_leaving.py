@@ -1,0 +1,100 @@
+"""A thread that leaves an OpenCL call by `longjmp` or `exit` has its later calls recorded."""
+
+import os
+import signal
+
+import pytest
+
+from support import process, runtimes
+from support.programs import SOURCES, compile_c, program
+from support.trace import Trace
+
+FAULTING = "clGetDeviceInfo"
+
+
+def leave(clscope, mode, *flags, times=1, app=None):
+    trace = clscope.record([app or program("leaves"), mode, times], *flags, env=runtimes.mock()).trace
+    assert (trace.info["lost"], trace.info["unfinished"]) == (0, 0)
+    assert sum(kernel.args.get("count", 1) for kernel in trace.kernels) == 10
+    assert not [call for call in trace.calls if call.args.get("unfinished")]
+    return trace
+
+
+def calls_left(trace):
+    return sorted(note.removeprefix("the program left ").split(" by ")[0] for note in trace.info["notes"])
+
+
+@pytest.mark.parametrize(
+    ("mode", "left"),
+    [
+        ("by_jump", [FAULTING]),
+        ("from_another_stack", [FAULTING]),
+        ("stays", []),
+        ("stays_on_another_stack", []),
+        ("from_a_callback", ["clReleaseMemObject"]),
+        ("from_a_call_in_a_callback", ["an OpenCL call", "clReleaseMemObject"]),
+        ("into_a_callback", ["an OpenCL call"]),
+    ],
+)
+def test_a_jump_ends_just_the_calls_that_it_leaves(clscope, mode, left):
+    trace = leave(clscope, mode)
+    assert calls_left(trace) == left
+    [launch, *_] = trace.named("clEnqueueNDRangeKernel")
+    interrupted = [call for call in trace.named(FAULTING, "clReleaseMemObject") if call.start < launch.start]
+    assert [call.end <= launch.start for call in interrupted] == [True]
+    assert len(trace.named("clRetainProgram")) == (mode == "into_a_callback")
+
+
+def test_each_of_many_jumps_has_its_call(clscope):
+    assert len(leave(clscope, "by_jump", times=3000).named(FAULTING)) == 3000
+
+
+@pytest.mark.parametrize("flags", [["--sample"], ["--stacks"], ["--plugin", "call-log"]], ids=" ".join)
+def test_a_jump_is_followed_whatever_is_captured(clscope, flags):
+    assert FAULTING in calls_left(leave(clscope, "by_jump", *flags, times=100))
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["-D_FORTIFY_SOURCE=2", "-fsanitize=address", "-fsanitize=thread"],
+    ids=["fortified", "address-sanitizer", "thread-sanitizer"],
+)
+def test_so_is_one_that_is_checked(clscope, tmp_path, monkeypatch, flag):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    app = compile_c(tmp_path / "app", [SOURCES / "leaves.c"], flag, "-lOpenCL")
+    assert calls_left(leave(clscope, "from_a_callback", app=app)) == ["clReleaseMemObject"]
+
+
+def interrupt_wait(clscope, mode, runtime):
+    command = [clscope.binary, "record", "--", program("leaves"), mode]
+    with process.started(command, env=clscope.environment(runtime), cwd=clscope.folder) as launcher:
+        pid = int(launcher.stdout.readline().removeprefix("waiting"))
+        process.wait_until_asleep(pid)
+        os.kill(pid, signal.SIGTERM)
+        assert launcher.wait(60) == 0
+    return Trace(clscope.folder / "clscope.json")
+
+
+def test_a_wait_that_is_given_up_on_pocl_ends_there(clscope):
+    trace = interrupt_wait(clscope, "jumps_in_a_wait", runtimes.pocl())
+    [wait] = trace.named("clWaitForEvents")
+    assert (len(trace.kernels), calls_left(trace)) == (10, ["clWaitForEvents"])
+    assert wait.start < wait.end < trace.kernels[0].start
+
+
+@pytest.mark.parametrize("driver", [runtimes.mock, runtimes.pocl], ids=["mock", "pocl"])
+def test_the_exit_handlers_calls_are_recorded_inside_a_wait_that_never_returns(clscope, driver):
+    trace = interrupt_wait(clscope, "exits_in_a_wait", driver())
+    [wait] = trace.named("clWaitForEvents")
+    assert (len(trace.kernels), calls_left(trace), wait.args["unfinished"]) == (11, ["an OpenCL call"], True)
+
+
+def test_sanitize_says_that_it_does_not_follow_a_jump(clscope):
+    said = clscope.run("sanitize", "--", program("leaves"), "by_jump", env=runtimes.mock(), status=None).stderr
+    assert "any later calls of that thread are not in the trace" in said
+
+
+def test_an_exit_while_pocls_records_are_written_out_does_not_hang(clscope):
+    run = clscope.record([program("exits_in_a_write", "-rdynamic")], env=runtimes.pocl())
+    assert len(run.trace.kernels) == 10
+    assert "a signal handler left clscope's own code" in run.stderr
