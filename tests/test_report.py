@@ -93,6 +93,14 @@ def test_collecting_a_backlog_is_not_the_programs_own_code(clscope):
     assert times(report(clscope, recorded.path)["breakdown"], "bound")["tracer"] > backlog_ns
 
 
+def test_writing_out_a_full_slab_is_not_the_programs_own_code(clscope):
+    slow_disk = {"LD_PRELOAD": str(program("libslowwrites"))}
+    recorded = clscope.record([program("workload"), "calls", 20_000], env=runtimes.mock() | slow_disk)
+    # These calls fill four slabs at least, and clscope has nothing else to do between them.
+    calls = recorded.trace.named("clSetKernelArg")
+    assert sum(call.args.get("tracer_ns", 0) >= 5 * MS for call in calls) >= 4
+
+
 def test_the_first_walk_of_a_stack_is_not_the_programs_own_code(clscope):
     trace = clscope.record(habit("rounds"), "--stacks").trace
     assert trace.named("clCreateContext")[0].args["tracer_ns"] > 0
