@@ -208,8 +208,11 @@ fn doubtful_ns(findings: &Findings<'_>, ns_of: fn(&Share) -> u64) -> BTreeMap<Bo
 
 /// Owns up to what tracing may have cost, if that is not known.
 fn unmeasured_cost(findings: &Findings<'_>) -> Option<String> {
-    let all_ns = sum(doubtful_ns(findings, |share| share.all.work.ns).into_values());
-    let steady_ns = sum(doubtful_ns(findings, |share| share.ns_in(Phase::Steady)).into_values());
+    let (mut all_ns, mut steady_ns) = (0, 0);
+    for (_, it) in findings.path.parts.iter().filter(|(part, _)| may_be_timing(**part, findings)) {
+        grow(&mut all_ns, it.all.work.ns);
+        grow(&mut steady_ns, it.ns_in(Phase::Steady));
+    }
     let steady_share = share(steady_ns, findings.path.ns_in(Phase::Steady));
     (steady_share.max(share(all_ns, findings.wall_ns)) >= NOTABLE).then(|| {
         format!(
