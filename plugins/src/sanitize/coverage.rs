@@ -25,8 +25,8 @@ pub struct Coverage {
     /// The launches that ran on the reference device too.
     pub compared: u64,
     pub skipped: IndexMap<(Option<Fault>, String), Skipped>,
-    /// The launches that have not been seen to end, oldest first, by their process, kernel and number.
-    pub running: IndexMap<(TrackId, String, Option<u64>), Command>,
+    /// The launches that have not been seen to end, oldest first, each with its process.
+    pub running: Vec<(TrackId, Command)>,
     /// What the capture has to tell, such as why stacks lack their lines.
     pub notes: IndexSet<String>,
 }
@@ -45,10 +45,15 @@ impl Coverage {
                 if !self.kernels.contains(&command.name) {
                     self.kernels.insert(command.name.clone());
                 }
-                self.running.insert((process, command.name.clone(), command.launch), command);
+                self.running.push((process, command));
             }
             Evidence::Ended { name, launch } => {
-                drop(self.running.shift_remove(&(process, name, Some(launch))))
+                let has_ended = |(owner, command): &(TrackId, Command)| {
+                    *owner == process && command.launch == Some(launch) && command.name == name
+                };
+                if let Some(index) = self.running.iter().position(has_ended) {
+                    self.running.remove(index);
+                }
             }
             Evidence::CheckedLaunch => self.launches += 1,
             Evidence::CheckedCommand => self.other_commands += 1,

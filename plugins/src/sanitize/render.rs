@@ -84,7 +84,7 @@ pub fn text(Outcome { findings, suppressed, coverage, shortfalls }: &Outcome<'_>
         let times = counted(skipped.count, "time");
         lines.push(format!("Not checked{what}, {times} ({}): {reason}.", names.join(", ")));
     }
-    if let Some(first) = coverage.running.values().next() {
+    if let Some((_, first)) = coverage.running.first() {
         let (count, first) = (counted(coverage.running.len() as u64, "kernel run"), finding::command(first));
         lines.push(format!("Not checked, since the program ended first: {count}, from {first}."));
         lines.push("If it crashed, look there for a wild index or one that was never set.".into());
@@ -140,7 +140,7 @@ pub fn json(Outcome { findings, suppressed, coverage, .. }: &Outcome<'_>) -> Val
         json!({"kind": fault.map(Fault::label), "reason": reason, "count": skipped.count, "names": names})
     });
     let ended_in =
-        coverage.running.values().map(|command| json!({"kernel": command.name, "launch": command.launch}));
+        coverage.running.iter().map(|(_, command)| json!({"kernel": command.name, "launch": command.launch}));
     json!({
         "findings": Value::from_iter(findings.iter().map(|listed| finding_object(listed))),
         "suppressed": suppressed,
