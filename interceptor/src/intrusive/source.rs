@@ -12,7 +12,32 @@ pub fn is_word(token: &str) -> bool {
 
 /// Words and single marks, without comments, literals of text and directives.
 pub fn tokens(source: &str) -> Vec<&str> {
-    let (mut rest, mut tokens, mut in_directive) = (source, Vec::new(), false);
+    let all = all_tokens(source);
+    let lines = all.split(|&token| token == "\n");
+    lines.flat_map(|line| line.iter().copied().take_while(|&token| token != "#")).collect()
+}
+
+/// What stands for each parameter in the definition of a macro.
+const PARAMETER: &str = "__parameter";
+
+/// Each macro's name, and the rest of its definition. Parameters lose their names, which mean nothing outside it.
+pub fn macros(source: &str) -> Vec<(&str, Vec<&str>)> {
+    let all = all_tokens(source);
+    let macros = all.split(|&token| token == "\n").filter_map(|line| {
+        let ["#", "define", name, rest @ ..] = line else { return None };
+        // After a space, a bracket is a part of what the macro stands for.
+        let touches_name = |token: &str| token.as_ptr() == name.as_bytes().as_ptr_range().end;
+        let has_parameters = rest.first().is_some_and(|&next| next == "(" && touches_name(next));
+        let list = if has_parameters { split_brackets(rest).0 } else { &[] };
+        let renamed = rest.iter().map(|&it| if is_word(it) && list.contains(&it) { PARAMETER } else { it });
+        Some((*name, renamed.collect()))
+    });
+    macros.collect()
+}
+
+/// Words, single marks and the ends of lines, without comments and literals of text.
+fn all_tokens(source: &str) -> Vec<&str> {
+    let (mut rest, mut tokens) = (source, Vec::new());
     while let Some(first) = rest.chars().next() {
         let through = |end: &str| rest[2..].find(end).map_or(rest.len(), |at| 2 + at + end.len());
         let (length, is_token) = match first {
@@ -20,14 +45,11 @@ pub fn tokens(source: &str) -> Vec<&str> {
             '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
             '\\' if rest[1..].starts_with(['\r', '\n']) => (rest.find('\n').map_or(1, |at| at + 1), false),
             '"' | '\'' => (literal_length(rest, first), false),
-            '#' | '\n' => {
-                in_directive = first == '#';
-                (1, false)
-            }
+            '\n' => (1, true),
             _ if is_in_word(first) => (rest.find(|it| !is_in_word(it)).unwrap_or(rest.len()), true),
             _ => (first.len_utf8(), !first.is_whitespace()),
         };
-        tokens.extend((is_token && !in_directive).then_some(&rest[..length]));
+        tokens.extend(is_token.then_some(&rest[..length]));
         rest = &rest[length..];
     }
     tokens

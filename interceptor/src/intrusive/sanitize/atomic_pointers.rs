@@ -1,59 +1,81 @@
 //! Tells from a program's text which pointers a kernel uses only for atomic updates. In doubt, it says no.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::intrusive::source::{body, definitions, depth_change, is_word, split_brackets, tokens};
+use crate::intrusive::source::{body, definitions, depth_change, is_word, macros, split_brackets, tokens};
 
 /// Through how many calls and copies a pointer is followed. Those may go in a circle.
 const MOST_STEPS: usize = 5;
 
 pub struct ProgramText<'a> {
     pub tokens: Vec<&'a str>,
-    /// Each macro's name, and the rest of its definition.
-    macros: Vec<(&'a str, Vec<&'a str>)>,
+    /// The definitions of each macro, without its name.
+    macros: BTreeMap<&'a str, Vec<Vec<&'a str>>>,
+}
+
+/// A function's body, and the definitions of the macros that it comes to.
+struct Function<'a> {
+    body: &'a [&'a str],
+    macros: Vec<&'a Vec<&'a str>>,
+}
+
+impl Function<'_> {
+    /// The body, followed by each macro that names the pointer, as `#define AT(i) x[i]` does with `x`.
+    fn text_for(&self, pointer: &str) -> Vec<&str> {
+        let mut text = self.body.to_vec();
+        for definition in &self.macros {
+            let is_member = |at: usize| matches!(definition[..at], [.., "."] | [.., "-", ">"]);
+            if (0..definition.len()).any(|at| definition[at] == pointer && !is_member(at)) {
+                text.push(";");
+                text.extend(*definition);
+            }
+        }
+        text
+    }
 }
 
 impl<'a> ProgramText<'a> {
     pub fn new(source: &'a str) -> Self {
-        let lines = Vec::from_iter(source.lines());
-        let macros = lines.chunk_by(|line, _| line.ends_with('\\')).filter_map(|lines| {
-            let first = lines[0].trim_start().strip_prefix('#')?;
-            let mut words = [first].into_iter().chain(lines[1..].iter().copied()).flat_map(tokens);
-            (words.next()? == "define").then_some((words.next()?, words.collect()))
-        });
-        Self { tokens: tokens(source), macros: macros.collect() }
+        let mut by_name: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (name, definition) in macros(source) {
+            by_name.entry(name).or_default().push(definition);
+        }
+        Self { tokens: tokens(source), macros: by_name }
     }
 
-    /// Whether a kernel uses a pointer, and only as the target of atomic updates. The same must hold for its copies,
-    /// and in the functions that get it.
-    pub fn is_atomic(&self, kernel: &str, pointer: &str) -> bool {
-        self.is_atomic_in(&body(&self.tokens, kernel), pointer, MOST_STEPS)
+    /// For each of the pointers, whether a kernel uses it, and only as the target of atomic updates. The same must hold
+    /// for its copies, and in the functions that get it.
+    pub fn atomics<'b>(&self, kernel: &str, pointers: impl IntoIterator<Item = &'b str>) -> Vec<bool> {
+        let body = body(&self.tokens, kernel);
+        let kernel = self.function(&body);
+        pointers.into_iter().map(|pointer| self.is_atomic_in(&kernel, pointer, MOST_STEPS)).collect()
     }
 
-    fn is_atomic_in(&self, body: &[&str], pointer: &str, steps_left: usize) -> bool {
-        let text = &self.with_macros(body, pointer);
+    fn function<'b>(&'b self, body: &'b [&'b str]) -> Function<'b> {
+        let (mut words, mut seen, mut macros) = (body.to_vec(), BTreeSet::new(), Vec::new());
+        while let Some(word) = words.pop() {
+            for definition in self.macros.get(word).filter(|_| seen.insert(word)).into_iter().flatten() {
+                // Words that are joined by `##` may name any macro.
+                if definition.windows(2).any(|pair| pair == ["#", "#"]) {
+                    return Function { body, macros: self.macros.values().flatten().collect() };
+                }
+                words.extend(definition);
+                macros.push(definition);
+            }
+        }
+        Function { body, macros }
+    }
+
+    fn is_atomic_in(&self, function: &Function<'_>, pointer: &str, steps_left: usize) -> bool {
+        let text = &function.text_for(pointer);
         let is_use =
             |&at: &usize| text[at] == pointer && !is_set(text, at) && copy_of(text, at) != Some(pointer);
         let leads_to_updates = |at| match copy_of(text, at) {
-            Some(copy) => steps_left > 0 && self.is_atomic_in(body, copy, steps_left - 1),
+            Some(copy) => steps_left > 0 && self.is_atomic_in(function, copy, steps_left - 1),
             None => Argument::at(text, at).is_some_and(|it| self.is_target(&it, steps_left)),
         };
         let mut uses = (0..text.len()).filter(is_use).peekable();
         uses.peek().is_some() && uses.all(leads_to_updates)
-    }
-
-    /// A function's body, followed by each macro that it comes to and that names the pointer.
-    fn with_macros<'b>(&'b self, body: &[&'b str], pointer: &str) -> Vec<&'b str> {
-        let (mut text, mut words) = (body.to_vec(), BTreeSet::from_iter(body));
-        let mut unseen = Vec::from_iter(&self.macros);
-        while let Some(index) = unseen.iter().position(|(name, _)| words.contains(name)) {
-            let (_, definition) = unseen.swap_remove(index);
-            words.extend(definition);
-            if is_free_in(definition, pointer) {
-                text.extend([";"].iter().chain(definition));
-            }
-        }
-        text
     }
 
     fn is_target(&self, argument: &Argument<'_>, steps_left: usize) -> bool {
@@ -68,21 +90,11 @@ impl<'a> ProgramText<'a> {
             // If a directive hides some, the numbers differ.
             parameters.len() == argument.count
                 && pointer_name(parameters[argument.index])
-                    .is_some_and(|name| self.is_atomic_in(body, name, steps_left - 1))
+                    .is_some_and(|name| self.is_atomic_in(&self.function(body), name, steps_left - 1))
         };
-        let is_function =
-            !definitions.is_empty() && self.macros.iter().all(|(name, _)| *name != argument.function);
+        let is_function = !definitions.is_empty() && !self.macros.contains_key(argument.function);
         is_function && steps_left > 0 && definitions.iter().all(keeps_it_atomic)
     }
-}
-
-/// Whether a macro takes this name from the place where it is used, as `#define AT(i) x[i]` does with `x`.
-fn is_free_in(definition: &[&str], name: &str) -> bool {
-    let parameters = split_brackets(definition).0;
-    let is_listed = |it: &[&str]| matches!(*it, ["(" | ",", word, "," | ")"] if word == name);
-    let is_named =
-        |at: usize| definition[at] == name && !matches!(definition[..at], [.., "."] | [.., "-", ">"]);
-    (0..definition.len()).any(is_named) && !parameters.windows(3).any(is_listed)
 }
 
 /// The tokens before the one `at`, without the brackets, casts and `&` that belong to it.
@@ -178,6 +190,15 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         #define TALLY(i) atomic_inc(&x[i])
         #define SQUARE(x) ((x) * (x))
         #define WIDTH size.x
+        #define BINS (x)
+        #define OLD (*(x))
+        #define KEEP(n) old##n = x[n]
+        #define CLEAR /* All of them,
+            in time. */ x[0] = 0
+        #define JOIN(a, b) a##b
+        #define POINT(bin) { bin = x; }
+        #define COUNT(i) atomic_inc( \\
+            &x[i])
         void k(int *x); void other(int *x) { k(x); *x = 1; }
         void count(int p[4], int i) { atomic_inc(&p[i]); }
         void both(int *a, int *b) { *a = 1; count(b, 0); }
@@ -200,7 +221,7 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
             int *p) { atomic_inc(stats); *p += 1; }";
     let is_atomic = |code: &str| {
         let source = format!("{HELPERS}\nKERNEL void k(int *x) __attribute__((a(1))) {{ {code} }}");
-        ProgramText::new(&crate::intrusive::source::without_dead_branches(&source)).is_atomic("k", "x")
+        ProgramText::new(&crate::intrusive::source::without_dead_branches(&source)).atomics("k", ["x"])[0]
     };
     for code in [
         "if (1) { ATOMIC_ADD(&x[y[0]], *y); } /* x[0] = 1; */",
@@ -208,6 +229,7 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "count(x, 1); both(y + max(1, 2), (global int *)x);",
         "atomic_add(x, SQUARE(WIDTH));",
         "TALLY(1);",
+        "COUNT(1);",
         "atomic_dec(x); TALLY(1);",
         "atomic_dec_at(1, x); atomic_add_float(x, 1);",
         "global int *bin = x + y[0]; atomic_inc(bin);",
@@ -248,6 +270,12 @@ fn a_pointer_is_atomic_only_if_its_kernel_does_nothing_else_with_it() {
         "global int *bin = x; atomic_inc(bin); AT(1) += 5;",
         "global int *bin = x; atomic_inc(bin); FIRST = 5;",
         "TALLY(x[0]);",
+        "atomic_inc(x); BINS[0] = 1;",
+        "atomic_inc(x); y[0] = OLD;",
+        "atomic_inc(x); KEEP(0);",
+        "atomic_inc(x); CLEAR;",
+        "atomic_inc(x); JOIN(BI, NS)[0] = 1;",
+        "global int *bin = x; atomic_inc(bin); POINT(y); *y = 1;",
         "s.bin = x; atomic_inc(bin);",
         "x += x[0]; atomic_inc(x);",
         "\n#ifdef FAST\natomic_inc(x);\n#else\n++*x;\n#endif\n",

@@ -85,9 +85,9 @@ impl Study {
             let source =
                 without_dead_branches(&String::from_utf8_lossy(source_of(launch).unwrap_or_default()));
             let (text, kernel) = (ProgramText::new(&source), &launch.kernel.text);
-            let parameters = launch.arguments.iter().map(|it| &it.declaration.name);
+            let parameters = launch.arguments.iter().map(|it| it.declaration.name.as_str());
             Arc::new(KernelText {
-                atomics: parameters.map(|name| text.is_atomic(kernel, name)).collect(),
+                atomics: text.atomics(kernel, parameters),
                 calls_native_function: body(&text.tokens, kernel)
                     .iter()
                     .any(|word| word.starts_with("native_")),
