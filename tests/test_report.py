@@ -106,6 +106,13 @@ def test_the_first_walk_of_a_stack_is_not_the_programs_own_code(clscope):
     assert trace.named("clCreateContext")[0].args["tracer_ns"] > 0
 
 
+def test_walking_the_stack_of_a_failed_call_does_not_hide_the_work_before_it(clscope):
+    env = runtimes.mock(one_thread="Oclgrind", query_ns=MS)
+    trace = clscope.record(habit("fails_after_a_wait"), "--stacks", env=env).trace
+    (failed,) = (call for call in trace.named("clSetKernelArg") if "error" in call.args)
+    assert failed.args["tracer_ns"] > 3 * MS
+
+
 def test_the_critical_path_crosses_devices_and_is_marked(clscope):
     recorded = clscope.record(habit("chain", 1000 * MS), env=runtimes.mock(devices=3))
     slow = max(recorded.trace.named("spin"), key=lambda kernel: kernel.duration)

@@ -105,6 +105,15 @@ static void fails_to_build(void) {
     clBuildProgram(MAKE(clCreateProgramWithSource, context, 1, &source, NULL), 1, &device, "", NULL, NULL);
 }
 
+static void fails_after_a_wait(void) {
+    setup();
+    Lane lane = new_lane("tiny", 0, 0);
+    launch(lane, NULL);
+    OK(clFinish(lane.queue));
+    clSetKernelArg(lane.kernel, 99, sizeof lane.buffer, &lane.buffer);
+    drop_lane(lane);
+}
+
 /* Runs `tiny` from two programs that differ in one build option. */
 static void namesakes(void) {
     const char *source = KERNELS, *options[] = {"-DA -DRADIUS=3", "-DA -DRADIUS=5"};
@@ -193,5 +202,5 @@ static void fed(void) {
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(rounds), MODE(watched), MODE(hangs), MODE(service), MODE(fails_to_build), MODE(namesakes),
-                    MODE(timed), MODE(idles), MODE(chain), MODE(fed), MODE(persistent));
+                    MODE(timed), MODE(idles), MODE(chain), MODE(fed), MODE(persistent), MODE(fails_after_a_wait));
 }

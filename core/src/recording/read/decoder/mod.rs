@@ -5,6 +5,7 @@ mod boots;
 mod format1;
 mod format2;
 mod objects;
+mod overhead;
 mod process;
 mod run;
 

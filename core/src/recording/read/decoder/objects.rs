@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::overhead::Overhead;
 use crate::recording::clock::Clock;
 use crate::recording::format::record::{self, Record};
 use crate::recording::format::{field, stacks};
@@ -23,12 +24,10 @@ use crate::{
     Value, key,
 };
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Thread {
     track: TrackId,
-    /// The interceptor's own time since the thread's last call, and when the last of that ended.
-    overhead_ns: i64,
-    overhead_end_ns: i64,
+    overhead: Overhead,
 }
 
 /// What one process has made. Drivers reuse handles, so each stands for the last thing that had it.
@@ -113,10 +112,8 @@ impl Objects {
             self.take_details(&mut call, record.body, &fields, stack, out);
         }
         if self.shows_calls && !self.ranges.hides(&call) {
-            let thread = &mut self.threads[stream];
-            let overhead_ns = std::mem::take(&mut thread.overhead_ns);
-            // It may have been within this call, in a callback.
-            if overhead_ns > 0 && thread.overhead_end_ns <= call.start_ns {
+            let overhead_ns = self.threads[stream].overhead.take_before(times);
+            if overhead_ns > 0 {
                 out.batch().fields.add(&mut call, Place::Args, key::TRACER_NS, Value::Int(overhead_ns));
             }
             if let Some(stack) = stack {
@@ -200,11 +197,7 @@ impl Objects {
                     device.clock.timer_read(fields.number, times.0, times.1);
                 }
             }
-            (record::OVERHEAD, _) => {
-                let thread = &mut self.threads[stream];
-                thread.overhead_ns = thread.overhead_ns.saturating_add(times.1 - times.0);
-                thread.overhead_end_ns = times.1;
-            }
+            (record::OVERHEAD, _) => self.threads[stream].overhead.add(times),
             (record::UNTIMED_COMMANDS, Some(handle)) => {
                 // The handles may have been those of timed commands before.
                 fields.events.iter().for_each(|handle| _ = self.events.remove(handle));
