@@ -479,6 +479,8 @@ typedef uint64_t ClscopeOutletKind;
 #define ClscopeOutletKind_CONSOLE 2
 // A folder, which takes the frame's `saved_files` and no `bytes`. From version 2.
 #define ClscopeOutletKind_FOLDER 3
+// The user's screen, for lines that should be seen while the program runs. From version 2.
+#define ClscopeOutletKind_LIVE_CONSOLE 4
 
 // A sink that the host writes to on the plugin's behalf.
 typedef struct ClscopeOutlet {

@@ -124,13 +124,9 @@ impl Host for Files {
         self.is_for_a_writer = !plugin.extensions.is_empty();
     }
 
-    fn watch_console(&mut self) {
-        self.live = true;
-    }
-
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
         self.used = true;
-        let is_live = matches!(sink, Sink::Live(_));
+        let is_live = matches!(sink, Sink::Live(_) | Sink::LiveConsole);
         self.live |= is_live;
         let (Sink::File(name) | Sink::Live(name)) = sink else {
             return Ok(Box::new(Console { stdout_taken: self.stdout_taken.clone() }));
@@ -227,7 +223,7 @@ impl Write for Named {
 }
 
 #[test]
-fn of_the_plugins_on_the_screen_only_error_log_is_live() {
+fn of_the_plugins_on_the_screen_only_error_log_is_live_by_default() {
     use clscope_core::{Entry, Pipeline};
 
     let is_live = |entry| {
@@ -236,6 +232,7 @@ fn of_the_plugins_on_the_screen_only_error_log_is_live() {
         files.live
     };
     assert!(is_live(Entry::named("error-log")));
+    assert!(is_live(Entry::named("call-log").with("live", true)));
     assert!(!is_live(Entry::named("error-log").with("output", "/dev/null")));
     assert!(!is_live(Entry::named("call-log")) && !is_live(Entry::named("summary")));
 }

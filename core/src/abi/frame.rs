@@ -77,6 +77,8 @@ impl OutletKind {
     pub const CONSOLE: Self = Self(2);
     /// A folder, which takes the frame's `saved_files` and no `bytes`. From version 2.
     pub const FOLDER: Self = Self(3);
+    /// The user's screen, for lines that should be seen while the program runs. From version 2.
+    pub const LIVE_CONSOLE: Self = Self(4);
 }
 
 /// A sink that the host writes to on the plugin's behalf.

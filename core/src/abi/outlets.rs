@@ -37,6 +37,7 @@ impl Outlets {
             let allowed = |key_ending| allowed(name, key_ending, options);
             opened.push(match outlet.kind {
                 OutletKind::CONSOLE => Opened::Stream(host.open(Sink::Console)?),
+                OutletKind::LIVE_CONSOLE => Opened::Stream(host.open(Sink::LiveConsole)?),
                 OutletKind::FILE => Opened::Stream(host.open(Sink::File(allowed("output")?))?),
                 OutletKind::LIVE => Opened::Stream(host.open(Sink::Live(allowed("output")?))?),
                 OutletKind::FOLDER => {

@@ -83,6 +83,7 @@ impl Host for Requests {
             Sink::File(file) => self.add_sink(OutletKind::FILE, file),
             Sink::Live(file) => self.add_sink(OutletKind::LIVE, file),
             Sink::Console => self.add_sink(OutletKind::CONSOLE, ""),
+            Sink::LiveConsole => self.add_sink(OutletKind::LIVE_CONSOLE, ""),
         })
     }
 

@@ -82,6 +82,7 @@ impl Definition for Script {
     fn new(ScriptOptions { acts, output }: ScriptOptions, host: &mut dyn Host) -> Result<Self> {
         let sink = match acts[0].as_str() {
             "stray" => Sink::File("stray"),
+            "live" => Sink::LiveConsole,
             _ => output.as_deref().map_or(Sink::Console, Sink::File),
         };
         let mut out = std::io::BufWriter::new(host.open(sink)?);
@@ -266,6 +267,22 @@ fn a_plugin_limits_the_capture() {
     let mut plugin = loaded().build(&options, &mut host).unwrap();
     plugin.finish(&mut Batch::default(), &mut Context::default()).unwrap();
     assert_eq!((host.0.text(""), host.1), ("true".into(), vec![WINDOW]));
+}
+
+#[test]
+fn a_plugin_opens_the_live_console() {
+    struct LiveOnly;
+
+    impl Host for LiveOnly {
+        fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
+            assert_eq!(sink, Sink::LiveConsole);
+            Err(Error::new("the host was asked"))
+        }
+    }
+
+    let options = Entry::named("").with("acts", ["live"].as_slice()).options;
+    let faults = loaded().build(&options, &mut LiveOnly).err().unwrap();
+    assert!(faults[0].to_string().ends_with("the host was asked"));
 }
 
 #[test]

@@ -70,6 +70,9 @@ pub enum Sink<'a> {
     Live(&'a str),
     /// The user's screen: standard output, or standard error where that is taken.
     Console,
+    /// The same screen, for lines that the user should see while the program runs. The bus then keeps up with the
+    /// program, as it does for [`Live`](Self::Live).
+    LiveConsole,
 }
 
 /// A folder that a plugin fills.
@@ -83,10 +86,6 @@ pub trait Host {
     /// Learns which plugin is built next, and so opens the sinks that follow.
     #[doc(hidden)]
     fn begin_plugin(&mut self, _: &Descriptor) {}
-
-    /// Learns that the user is watching the console while the program runs, as for a [`Sink::Live`].
-    #[doc(hidden)]
-    fn watch_console(&mut self) {}
 
     /// Opens an unbuffered sink. Flush whatever you wrap it in from [`Plugin::finish`].
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>>;

@@ -30,7 +30,7 @@ impl Host for MemoryHost {
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {
         let file = match sink {
             Sink::File(file) | Sink::Live(file) => file,
-            Sink::Console => "",
+            Sink::Console | Sink::LiveConsole => "",
         };
         Ok(Box::new(MemoryFile(self.clone(), file.into())))
     }

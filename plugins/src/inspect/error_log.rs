@@ -17,11 +17,9 @@ impl Definition for ErrorLog {
     const ABOUT: &str = "Logs the calls that fail or never return, with the log of each failed build";
     type Options = Options;
 
-    fn new(options: Options, host: &mut dyn Host) -> Result<Self> {
+    fn new(mut options: Options, host: &mut dyn Host) -> Result<Self> {
         // A failure is news, which must not wait for a busy program's end.
-        if options.output.is_none() {
-            host.watch_console();
-        }
+        options.live |= options.output.is_none();
         Log::new(options, host).map(Self)
     }
 }

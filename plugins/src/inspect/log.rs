@@ -20,8 +20,8 @@ const CALLERS: usize = 8;
 pub struct Options {
     /// The file to write. Without it, the log goes to the screen.
     pub output: Option<String>,
-    /// Whether the file grows while the program runs. If not, it appears when the program has ended.
-    live: bool,
+    /// Whether the log keeps up with the program. If not, a file appears when the program has ended.
+    pub live: bool,
 }
 
 pub struct Log {
@@ -38,6 +38,7 @@ impl Log {
         let sink = host.open(match options.output.as_deref() {
             Some(file) if options.live => Sink::Live(file),
             Some(file) => Sink::File(file),
+            None if options.live => Sink::LiveConsole,
             None => Sink::Console,
         })?;
         Ok(Self { sink, lines: Vec::new(), stacks: Stacks::default(), logged: false, decoded: false })
