@@ -174,7 +174,7 @@ fn run(plugin: &Descriptor, acts: &[Vec<&str>; 2], count: i64) -> Result<Vec<Str
         plugins.push((plugin.name.clone(), built.map_err(|faults| Error::join(&faults))?));
         plugins.push((String::new(), Box::new(Unmark)));
     }
-    let bus = Bus::new(plugins);
+    let bus = Bus::new(plugins, Vec::new());
     let needs = format!("{:?}", bus.needs());
     let Trace { cx, batch, files } = trace.run(bus, files)?;
     let events = batch.events.iter().map(|event| {

@@ -183,8 +183,6 @@ impl Pipeline {
         if !errors.is_empty() {
             return Err(Error::join(&errors));
         }
-        let mut bus = Bus::new(plugins);
-        bus.recipes = self.entries.iter().map(|entry| entry.recipe(registry)).collect();
-        Ok(bus)
+        Ok(Bus::new(plugins, self.entries.iter().map(|entry| entry.recipe(registry)).collect()))
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use crate::{Descriptor, Error, Folder, Host, Options, Plugin, Result, Sink};
 
 /// How to build a plugin again.
-pub(super) struct Recipe {
+pub(crate) struct Recipe {
     pub descriptor: Descriptor,
     pub options: Options,
 }

@@ -30,8 +30,8 @@ type Take<'a> = dyn FnMut(&mut Batch, &mut Context) -> Result + 'a;
 /// Plugins that are ready to run, and the context that they share.
 pub struct Bus {
     plugins: Vec<(String, Box<dyn Plugin>)>,
-    /// One for each entry of the pipeline.
-    pub(super) recipes: Vec<Option<Recipe>>,
+    /// One for each entry of the pipeline, or none if its plugins cannot be built again.
+    recipes: Vec<Option<Recipe>>,
     /// Why a second reading failed. No further one is tried, so that one Ctrl-C skips them all.
     reread_failure: Option<Error>,
     needs: Needs,
@@ -41,7 +41,7 @@ pub struct Bus {
 
 impl Bus {
     /// A bus of these plugins, each with the name that its errors carry.
-    pub(crate) fn new(list: Vec<(String, Box<dyn Plugin>)>) -> Self {
+    pub(crate) fn new(list: Vec<(String, Box<dyn Plugin>)>, recipes: Vec<Option<Recipe>>) -> Self {
         let (mut plugins, mut needs) = (Vec::new(), Needs::empty());
         for (name, plugin) in list.into_iter().rev() {
             needs = plugin.needs(needs);
@@ -53,7 +53,7 @@ impl Bus {
         }
         plugins.reverse();
         let (context, notes) = Default::default();
-        Self { plugins, recipes: Vec::new(), reread_failure: None, needs, context, notes }
+        Self { plugins, recipes, reread_failure: None, needs, context, notes }
     }
 
     /// What must be captured for these plugins.
@@ -76,7 +76,7 @@ impl Bus {
     #[doc(hidden)]
     pub fn run_rereading(mut self, open: &mut Reopen<'_>) -> Result<Vec<String>> {
         self.push_all(&mut *open()?, &mut |_, _| Ok(()))?;
-        self.finish_rereading(open, |_, _| {})
+        self.finish_rereading(Some(open), |_, _| {})
     }
 
     fn push_all(&mut self, source: &mut dyn Source, passed_on: &mut Take<'_>) -> Result {
@@ -96,21 +96,18 @@ impl Bus {
     }
 
     /// Ends the run, shows `rest` what the plugins had held back, and returns the notes for the user.
-    pub fn finish(&mut self, mut rest: impl FnMut(&Batch, &Context)) -> Result<Vec<String>> {
-        self.finish_each(None, &mut |piece, cx| {
-            rest(piece, cx);
-            Ok(())
-        })
+    pub fn finish(&mut self, rest: impl FnMut(&Batch, &Context)) -> Result<Vec<String>> {
+        self.finish_rereading(None, rest)
     }
 
-    /// The same for an input that `reopen` can give again.
+    /// The same for an input that `reopen` may be able to give again.
     #[doc(hidden)]
     pub fn finish_rereading(
         &mut self,
-        reopen: &mut Reopen<'_>,
+        reopen: Option<&mut Reopen<'_>>,
         mut rest: impl FnMut(&Batch, &Context),
     ) -> Result<Vec<String>> {
-        self.finish_each(Some(reopen), &mut |piece, cx| {
+        self.finish_each(reopen, &mut |piece, cx| {
             rest(piece, cx);
             Ok(())
         })
@@ -179,7 +176,7 @@ fn reread(
     reader: &mut dyn Plugin,
     cx: &Context,
 ) -> Result {
-    let mut bus = Bus::new(copies(front)?);
+    let mut bus = Bus::new(copies(front)?, Vec::new());
     let mut source = reopen()?;
     // The reader knows tracks by the ids that they had in the first reading.
     bus.context = cx.reusing_tracks();

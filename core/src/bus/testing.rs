@@ -128,7 +128,7 @@ impl Trace {
         let mut files = MemoryHost::default();
         let plugin =
             Descriptor::of::<P>().build(&options, &mut files).map_err(|faults| Error::join(&faults))?;
-        self.run(Bus::new(vec![(P::NAME.into(), plugin)]), files)
+        self.run(Bus::new(vec![(P::NAME.into(), plugin)], Vec::new()), files)
     }
 
     /// What comes out of a pipeline of registered plugins, given as TOML.
