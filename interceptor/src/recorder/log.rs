@@ -119,7 +119,7 @@ impl Log {
         let quarter_of_ring = self.storage.capacity().map_or(usize::MAX, |bytes| bytes as usize / 4 / 8);
         let fits_a_chunk =
             record.len() <= quarter_of_ring.min(chunk::MAX_WORDS - size_of::<chunk::Span>() / 8);
-        let is_kept = fits_a_chunk && !self.stopped.load(Relaxed) && {
+        let is_kept = fits_a_chunk && !self.is_stopped() && {
             // Packing comes before the lock, so that threads do it side by side.
             let fill = stream.fill();
             let packed = pack(stream.words(0..fill.words), fill.records);
@@ -145,7 +145,7 @@ impl Log {
     /// Writes what the calling thread's slab has gained.
     #[cold]
     pub fn flush(&self, stream: Stream) {
-        if self.stopped.load(Relaxed) {
+        if self.is_stopped() {
             return;
         }
         let mut progress = lock_soon(&self.progress);
@@ -179,7 +179,7 @@ impl Log {
     /// After a crash, the reader dates the last records by carrying on the rate between the first sync and the last.
     /// If those are microseconds apart, it is off by parts in a thousand, and the device's clock would seem wrong.
     pub fn keep_clock_known(&self) {
-        if clock::tick() > self.clock_known_until.load(Relaxed) && !self.stopped.load(Relaxed) {
+        if clock::tick() > self.clock_known_until.load(Relaxed) && !self.is_stopped() {
             self.sync(None, true);
         }
     }
@@ -191,7 +191,7 @@ impl Log {
 
     /// Whether the reader has been told not to expect more syncs.
     pub fn is_quiet(&self) -> bool {
-        self.stopped.load(Relaxed) || lock(&self.progress).idle_syncs >= QUIET_AFTER
+        self.is_stopped() || lock(&self.progress).idle_syncs >= QUIET_AFTER
     }
 
     /// Completes the recording as the process exits, so that it needs no live folder. Later records are kept too.
@@ -220,7 +220,7 @@ impl Log {
 
     /// Writes, unless an earlier write has failed. The slabs keep what they hold, and the reason.
     fn attempt<T>(&self, work: impl FnOnce() -> io::Result<T>) -> Option<T> {
-        if self.stopped.load(Relaxed) {
+        if self.is_stopped() {
             return None;
         }
         let stop = |error: &io::Error| {
