@@ -161,8 +161,9 @@ def test_a_module_that_exports_its_own_loader_which_has_no_layers(clscope, bindi
 
 
 def test_a_process_that_reaches_a_driver_behind_our_back_is_named(clscope):
-    script = f"{program('queues')} kernels 3; {host()} {runtimes.mock_library()} & echo $!; wait"
-    recorded = clscope.record(["sh", "-c", script], env=runtimes.mock())
+    direct = hidden_loader("-DWITHOUT_LAYERS", "-DBY_EXPORT")
+    script = f"{program('queues')} kernels 3; {host()} {direct} >/dev/null & echo $!; wait"
+    recorded = clscope.record(["sh", "-c", script], env=runtimes.mock() | {"DRIVER": str(runtimes.mock_library())})
     assert len(recorded.trace.kernels) == 3
     assert re.findall(r"process (\d+) was not traced", recorded.stderr) == recorded.stdout.split()
     assert recorded.trace.info["lost"] == 1
@@ -204,6 +205,13 @@ def test_nor_is_a_module_that_only_probes_a_driver(clscope):
     assert outcome(clscope, [probing], env) == (0, False)
     assert outcome(clscope, [probing, module(), hidden_loader()], env) == (2, False)
     assert outcome(clscope, [probing, plain], env) == (0, True)
+    assert outcome(clscope, [hidden_loader("-DWITHOUT_LAYERS", "-DPROBING", "-DBY_EXPORT")], env) == (0, False)
+
+
+def test_nor_is_a_driver_that_is_opened_and_never_used(clscope):
+    command = [sys.executable, "-c", f"import ctypes; ctypes.CDLL({str(runtimes.mock_library())!r})"]
+    recorded = clscope.record(command, env=runtimes.mock())
+    assert recorded.trace.info["lost"] == 0 and "was not traced" not in recorded.stderr
 
 
 def test_a_hidden_loader_is_told_of_after_any_number_of_probes(clscope, tmp_path):

@@ -102,6 +102,10 @@ static cl_int get_platform_ids(cl_uint capacity, cl_platform_id *found, cl_uint 
     return CL_SUCCESS;
 }
 
+EXPORT cl_int clIcdGetPlatformIDsKHR(cl_uint capacity, cl_platform_id *found, cl_uint *count) {
+    return get_platform_ids(capacity, found, count);
+}
+
 EXPORT void *clGetExtensionFunctionAddress(const char *name) {
     if (!strcmp(name, "clIcdGetPlatformIDsKHR")) return get_platform_ids;
     if (!strcmp(name, "clGetPlatformInfo")) return get_platform_info;

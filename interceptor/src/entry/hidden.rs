@@ -14,7 +14,7 @@ use crate::api::types::{CL_SUCCESS, cl_int, cl_uint};
 use crate::api::{DispatchTable, Function, Handle};
 use crate::config::{CONFIG, complain};
 use crate::state::catalog::hash;
-use crate::state::slots::place_of;
+use crate::state::slots::{SLOTS, own_wrapper, place_of};
 use crate::sys::elf::Library;
 use crate::sys::libraries::{self, Address};
 use crate::sys::storage;
@@ -28,31 +28,21 @@ type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut Handle, *mut cl_uint) -> 
 /// A loader whose symbols are not hooked, and the `clIcdGetPlatformIDsKHR` that it has found in a driver.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Request {
-    loader: usize,
+    /// `None` for whoever calls the function by the driver's symbol.
+    loader: Option<usize>,
     function: usize,
 }
 
-const PLACES: usize = 16;
-
-macro_rules! for_each_place {
-    ($function:ident) => { for_each_place!($function, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) };
-    ($function:ident, $($place:literal)*) => { [$($function::<$place>),*] };
-}
-
-/// What stands in front of each driver's `clGetExtensionFunctionAddress`.
-static LOOKUPS: [Lookup; PLACES] = for_each_place!(lookup);
-/// The drivers' own functions, in the same order.
-static NEXT_LOOKUPS: [AtomicUsize; PLACES] = [const { AtomicUsize::new(0) }; _];
-/// What a loader is given for each of the [`REQUESTS`].
-static ANSWERS: [GetPlatforms; PLACES] = for_each_place!(get_platforms);
-static REQUESTS: [OnceLock<Request>; PLACES] = [const { OnceLock::new() }; _];
+/// The drivers' own `clGetExtensionFunctionAddress`, each in the slot of the [`lookup`] that stands in front of it.
+static NEXT_LOOKUPS: [OnceLock<usize>; SLOTS] = [const { OnceLock::new() }; _];
+/// Each is answered by the [`get_platforms`] of its slot.
+static REQUESTS: [OnceLock<Request>; SLOTS] = [const { OnceLock::new() }; _];
 /// A hash of each loader that has got a platform, and whose symbols are not hooked.
 static UNHOOKED: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; _];
 /// How many of those our layer has reached.
 static LAYERED: AtomicUsize = AtomicUsize::new(0);
-/// Whether the latest driver was opened and never asked. The program may then be using it through `dlsym` alone, which
-/// we cannot see.
-static HAS_UNASKED_DRIVER: AtomicBool = AtomicBool::new(false);
+/// Whether a driver has given a platform through its exported function, as to a program that uses `dlsym` alone.
+static IS_EXPORT_USED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the library's symbols lead to hooks.
 pub fn is_hooked(library: Library) -> bool {
@@ -71,34 +61,36 @@ pub fn watch(library: Library) -> io::Result<()> {
     if !is_driver(library) {
         return Ok(());
     }
-    HAS_UNASKED_DRIVER.store(true, Relaxed);
-    let versions = library.functions(Function::clGetExtensionFunctionAddress.name());
-    let unwatched = versions.filter(|it| LOOKUPS.iter().all(|&ours| ours as usize != it.address));
-    let patches =
-        unwatched.filter_map(|it| Some(it.point_to(LOOKUPS[place_of(&NEXT_LOOKUPS, it.address)?] as usize)));
-    library.apply(patches.collect())
+    // A function that lies outside its library is ours already.
+    let unwatched = |name| library.functions(name).filter(move |function| library.contains(function.address));
+    let lookups = unwatched(Function::clGetExtensionFunctionAddress.name())
+        .filter_map(|it| Some(it.point_to(own_wrapper!(it.address, NEXT_LOOKUPS, lookup)? as usize)));
+    let exports = unwatched(GET_PLATFORMS).filter_map(|it| {
+        let request = Request { loader: None, function: it.address };
+        Some(it.point_to(own_wrapper!(request, REQUESTS, get_platforms)? as usize))
+    });
+    library.apply(lookups.chain(exports).collect())
 }
 
 // SAFETY: the body hands over to a function that takes the same argument and the return address.
 #[unsafe(naked)]
-unsafe extern "C" fn lookup<const PLACE: usize>(name: *const c_char) -> Address {
-    pass_return_address!(name, note_caller::<PLACE>)
+unsafe extern "C" fn lookup<const SLOT: usize>(name: *const c_char) -> Address {
+    pass_return_address!(name, note_caller::<SLOT>)
 }
 
-unsafe extern "C" fn note_caller<const PLACE: usize>(name: *const c_char, caller: usize) -> Address {
-    // SAFETY: the argument is the caller's own, which is a name. `watch` has put a function of this type in the place.
+unsafe extern "C" fn note_caller<const SLOT: usize>(name: *const c_char, caller: usize) -> Address {
+    // SAFETY: the argument is the caller's own, which is a name. `watch` has put a function of this type in the slot.
     let (found, is_for_platforms) = unsafe {
-        let next = std::mem::transmute::<usize, Lookup>(NEXT_LOOKUPS[PLACE].load(Relaxed));
+        let next = std::mem::transmute::<usize, Lookup>(*NEXT_LOOKUPS[SLOT].wait());
         (next(name), !name.is_null() && CStr::from_ptr(name) == GET_PLATFORMS)
     };
     if !is_for_platforms || found.is_null() {
         return found;
     }
-    HAS_UNASKED_DRIVER.store(false, Relaxed);
     let Some(loader) = unhooked_loader(caller) else { return found };
-    let request = Request { loader, function: found as usize };
-    match REQUESTS.iter().position(|place| *place.get_or_init(|| request) == request) {
-        Some(place) => ANSWERS[place] as Address,
+    let request = Request { loader: Some(loader), function: found as usize };
+    match own_wrapper!(request, REQUESTS, get_platforms) {
+        Some(wrapper) => wrapper as Address,
         None => {
             // We will not see whether it gets a platform, and a false alarm is better than a silent loss.
             place_of(&UNHOOKED, loader);
@@ -119,18 +111,21 @@ fn unhooked_loader(address: usize) -> Option<usize> {
     })?
 }
 
-unsafe extern "C" fn get_platforms<const PLACE: usize>(
+unsafe extern "C" fn get_platforms<const SLOT: usize>(
     room: cl_uint,
     platforms: *mut Handle,
     count: *mut cl_uint,
 ) -> cl_int {
     // This function is given out only once its request is there.
-    let request = REQUESTS[PLACE].wait();
+    let request = REQUESTS[SLOT].wait();
     // SAFETY: the driver has given a function of this type, and the arguments are the loader's own.
     let status =
         unsafe { std::mem::transmute::<usize, GetPlatforms>(request.function)(room, platforms, count) };
     if status == CL_SUCCESS && room > 0 && !platforms.is_null() {
-        place_of(&UNHOOKED, request.loader);
+        match request.loader {
+            Some(loader) => _ = place_of(&UNHOOKED, loader),
+            None => IS_EXPORT_USED.store(true, Relaxed),
+        }
     }
     status
 }
@@ -143,13 +138,13 @@ pub fn count_layered_loader() {
 /// Leaves it to the parent of a forked child to tell of the loaders that it has used.
 pub fn forget() {
     UNHOOKED.iter().chain([&LAYERED]).for_each(|word| word.store(0, Relaxed));
-    HAS_UNASKED_DRIVER.store(false, Relaxed);
+    IS_EXPORT_USED.store(false, Relaxed);
 }
 
 /// Runs when the process exits. Only then is it clear that a loader will not start our layer.
 pub fn report() {
     let Some(recording) = &CONFIG.path else { return };
-    let may_bypass_loaders = HAS_UNASKED_DRIVER.load(Relaxed) && !DispatchTable::any_is_taken();
+    let may_bypass_loaders = IS_EXPORT_USED.load(Relaxed) && !DispatchTable::any_is_taken();
     let unhooked = UNHOOKED.iter().filter(|place| place.load(Relaxed) != 0).count();
     let reason = if may_bypass_loaders || unhooked > LAYERED.load(Relaxed) {
         "is hidden inside it"

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use clscope_core::recording::format::field::Body;
 use clscope_core::{Needs, key};
 
-use super::callbacks::{Callback, SLOTS, own_wrapper, pack_or_note};
+use super::callbacks::{Callback, pack_or_note};
 use crate::api::Array;
 use crate::api::arguments::text;
 use crate::api::builds::{Target, compiler_ran, targets};
@@ -18,6 +18,7 @@ use crate::capture::needs::PROGRAMS;
 use crate::capture::{Call, Forward, Session, Thread};
 use crate::state::callbacks::unpack;
 use crate::state::catalog::{Program, hash};
+use crate::state::slots::{SLOTS, own_wrapper};
 
 /// How many characters of a failed build's log go on its call. The first errors are the ones that matter.
 const LOG_LIMIT: usize = 1 << 18;

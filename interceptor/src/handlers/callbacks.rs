@@ -12,6 +12,7 @@ use crate::api::types::*;
 use crate::capture::routes::{self, Phase};
 use crate::capture::{Call, Forward, Thread};
 use crate::state::callbacks::{Identity, pack, unpack};
+use crate::state::slots::{SLOTS, own_wrapper};
 
 /// A function, which may be missing, and the `user_data` that it is to be given.
 pub type Callback<F> = (F, *mut c_void);
@@ -41,23 +42,6 @@ unsafe fn unwrap_once<F>(boxed: *mut c_void) -> Callback<F> {
     // SAFETY: see above. The driver calls the wrapper only once.
     *unsafe { Box::from_raw(boxed.cast()) }
 }
-
-/// How many functions of a kind can have a wrapper of their own, which needs no `user_data` to find its function.
-pub const SLOTS: usize = 16;
-
-/// Gives `$function` a slot among `$functions`, if it has none yet and one is free, and is `$wrapper::<SLOT>`.
-macro_rules! own_wrapper {
-    ($function:ident, $functions:ident, $wrapper:ident) => {
-        own_wrapper!($function, $functions, $wrapper, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    ($function:ident, $functions:ident, $wrapper:ident, $($slot:literal)*) => {
-        $functions
-            .iter()
-            .position(|slot| std::ptr::fn_addr_eq(*slot.get_or_init(|| $function), $function))
-            .map(|slot| (&const { [$($wrapper::<$slot>),*] })[slot])
-    };
-}
-pub(super) use own_wrapper;
 
 /// `clSetEventCallback`, by which a program can learn that a command is complete without any call.
 ///

@@ -1,6 +1,7 @@
 /* Enough of a loader with layer support to link caller.c statically. It has one platform, and takes one layer.
  * With -DWITH_DRIVER it asks the driver in the variable DRIVER for its platforms, as any loader does, and starts no
- * layer if there are none. With -DPROBING it only asks how many there are. */
+ * layer if there are none. With -DPROBING it only asks how many there are. With -DBY_EXPORT it asks through the
+ * driver's own symbol. */
 #include "../common.h"
 #include <CL/cl_layer.h>
 #include <dlfcn.h>
@@ -18,7 +19,12 @@ static const cl_icd_dispatch *dispatch(void) {
     chosen = &own;
 #ifdef WITH_DRIVER
     void *(*look_up)(const char *) = dlsym(dlopen(getenv("DRIVER"), RTLD_NOW), "clGetExtensionFunctionAddress");
+#ifdef BY_EXPORT
+    __typeof__(clGetPlatformIDs) *list = dlsym(dlopen(getenv("DRIVER"), RTLD_NOW), "clIcdGetPlatformIDsKHR");
+    OK(!look_up || !list);
+#else
     __typeof__(clGetPlatformIDs) *list = look_up("clIcdGetPlatformIDsKHR");
+#endif
     cl_uint found;
     if (list(0, NULL, &found) || !found) return chosen;
 #ifndef PROBING
