@@ -37,7 +37,8 @@ static void on_complete(cl_event event, cl_int status, void *told) {
     *(_Atomic bool *)told = true;
 }
 
-/* Learns of the end of 100 more kernels from a callback alone. With FIRST, it then exits properly. */
+/* Learns of the end of 100 more kernels from a callback alone. FIRST then picks its end: 0 is abort,
+ * 1 exit, 2 _exit, 3 quick_exit and 4 exec. */
 static void after_callback(void) {
     work();
     Lane lane = new_lane("tiny", 0, 0);
@@ -48,7 +49,10 @@ static void after_callback(void) {
     OK(clSetEventCallback(last, CL_COMPLETE, on_complete, &told));
     OK(clFlush(lane.queue));
     while (!told) continue;
-    if (first) exit(0);
+    if (first == 1) exit(0);
+    if (first == 2) _exit(0);
+    if (first == 3) quick_exit(0);
+    if (first == 4) execlp("true", "true", NULL);
     abort();
 }
 

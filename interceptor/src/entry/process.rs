@@ -1,6 +1,6 @@
 //! The life of the process: load, fork and exit.
 
-use super::{children, collector, dlmopen, hidden, jumps, symbols};
+use super::{children, collector, dlmopen, hidden, leaving, symbols};
 use crate::capture::{Session, Thread, gate};
 use crate::config::CONFIG;
 use crate::intrusive;
@@ -20,7 +20,7 @@ extern "C" fn on_load() {
         symbols::on_load();
         children::on_load();
         dlmopen::on_load();
-        jumps::on_load();
+        leaving::on_load();
     }
     if let Some(path) = &CONFIG.path {
         storage::map_launcher_file(path);

@@ -204,8 +204,8 @@ impl Queues {
     }
 
     /// One round of the background thread. Gives a tick by which all finished commands are collected, and
-    /// says whether any that it can collect are still running. The `last` round leaves nothing to the program.
-    pub fn collect_in_background(&self, writer: &Writer, last: bool) -> (u64, bool) {
+    /// says whether any that it can collect are still running. A round that `may_be_last` leaves nothing to the program.
+    pub fn collect_in_background(&self, writer: &Writer, may_be_last: bool) -> (u64, bool) {
         let (mut timed, mut tick, mut running) = (Vec::new(), clock::tick(), false);
         for queue in self.snapshot(writer).filter(|queue| queue.pending.device().thread_safe) {
             let device = queue.pending.device();
@@ -215,7 +215,7 @@ impl Queues {
             }
             match queue.waited.swap(0, Relaxed) {
                 // A program that waits often collects by itself. We would only contend for the driver's locks.
-                waited @ 1.. if !last && !queue.pending.is_empty() => {
+                waited @ 1.. if !may_be_last && !queue.pending.is_empty() => {
                     (tick, running) = (tick.min(waited), true)
                 }
                 _ => running |= !queue.pending.collect(writer, Effort::Thorough),

@@ -8,6 +8,7 @@ mod environment;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use self::environment::{Environment, Strings};
+use super::collector;
 use crate::sys::libraries::NextFunction;
 use crate::sys::trampolines::pass_argument_list;
 
@@ -67,6 +68,13 @@ unsafe fn traced(envp: Strings, start: impl Fn(Strings) -> c_int) -> c_int {
     unsafe { Environment::new(envp) }.with_additions(&start).unwrap_or_else(|| start(envp))
 }
 
+/// The same for an `exec`, after which nothing more can be collected.
+unsafe fn replace_process(envp: Strings, exec: impl Fn(Strings) -> c_int) -> c_int {
+    collector::catch_up();
+    // SAFETY: the program passes a valid environment.
+    unsafe { traced(envp, exec) }
+}
+
 /// The shell command with our variables exported first, if the program has removed them from its own
 /// environment. Changing that instead would race with its other threads.
 unsafe fn traced_command(command: Text) -> Option<CString> {
@@ -101,20 +109,20 @@ macro_rules! exports {
 
 exports! {
     fn execve(path: Text, argv: Strings, envp: Strings) -> c_int {
-        traced(envp, |envp| next::execve(path, argv, envp))
+        replace_process(envp, |envp| next::execve(path, argv, envp))
     }
 
     fn execvpe(file: Text, argv: Strings, envp: Strings) -> c_int {
-        traced(envp, |envp| next::execvpe(file, argv, envp))
+        replace_process(envp, |envp| next::execvpe(file, argv, envp))
     }
 
     fn fexecve(fd: c_int, argv: Strings, envp: Strings) -> c_int {
-        traced(envp, |envp| next::fexecve(fd, argv, envp))
+        replace_process(envp, |envp| next::fexecve(fd, argv, envp))
     }
 
     fn execveat(folder: c_int, path: Text, argv: Strings, envp: Strings, flags: c_int) -> c_int {
         // Before glibc 2.34 there is only the system call.
-        traced(envp, |envp| libc::syscall(libc::SYS_execveat, folder, path, argv, envp, flags) as c_int)
+        replace_process(envp, |envp| libc::syscall(libc::SYS_execveat, folder, path, argv, envp, flags) as c_int)
     }
 
     fn execv(path: Text, argv: Strings) -> c_int {
@@ -148,19 +156,19 @@ exports! {
 
 unsafe extern "C" fn exec_path(path: Text, argv: Strings) -> c_int {
     // SAFETY: these are the arguments of `execv`.
-    unsafe { traced(environ, |envp| next::execve(path, argv, envp)) }
+    unsafe { replace_process(environ, |envp| next::execve(path, argv, envp)) }
 }
 
 unsafe extern "C" fn exec_searching(file: Text, argv: Strings) -> c_int {
     // SAFETY: these are the arguments of `execvp`.
-    unsafe { traced(environ, |envp| next::execvpe(file, argv, envp)) }
+    unsafe { replace_process(environ, |envp| next::execvpe(file, argv, envp)) }
 }
 
 unsafe extern "C" fn exec_with_environment_last(path: Text, argv: Strings) -> c_int {
     // SAFETY: `execle` takes the environment after the null that ends the arguments.
     unsafe {
         let envp = argv.add(environment::length(argv) + 1).cast::<Strings>().read();
-        traced(envp, |envp| next::execve(path, argv, envp))
+        replace_process(envp, |envp| next::execve(path, argv, envp))
     }
 }
 

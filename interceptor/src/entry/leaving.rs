@@ -1,5 +1,9 @@
-//! Stands in front of `longjmp` and `exit`, by which a signal handler or a callback can leave an OpenCL call.
+//! Stands in front of the functions that never return: by those, a signal handler or a callback can leave an OpenCL
+//! call, and a process can end without its exit handlers.
 
+#![expect(non_snake_case, reason = "the names are the C library's")]
+
+use super::collector;
 use crate::capture::Thread;
 use crate::sys::jumps::{self, Jump};
 use crate::sys::libraries::NextFunction;
@@ -21,10 +25,8 @@ macro_rules! stand_ins {
             }
 
             unsafe extern "C" fn follow(argument: *const usize) -> usize {
-                if let Some(thread) = Thread::current() {
-                    // SAFETY: the argument is the program's own.
-                    unsafe { $follow(thread, argument) };
-                }
+                // SAFETY: the argument is the program's own.
+                unsafe { $follow(argument) };
                 NEXT.address()
             }
         })*
@@ -43,17 +45,26 @@ stand_ins! {
     siglongjmp = c"siglongjmp" => follow_jump,
     __longjmp_chk = c"__longjmp_chk" => follow_jump,
     exit = c"exit" => follow_exit,
+    _exit = c"_exit" => follow_abrupt_exit,
+    _Exit = c"_Exit" => follow_abrupt_exit,
+    quick_exit = c"quick_exit" => follow_abrupt_exit,
 }
 
 /// # Safety
 /// `buffer` is what the program has given to `longjmp`.
-unsafe fn follow_jump(thread: &Thread, buffer: *const usize) {
+unsafe fn follow_jump(buffer: *const usize) {
     // SAFETY: see above.
-    if let Some(jump) = unsafe { Jump::through(buffer) } {
+    if let Some((thread, jump)) = Thread::current().zip(unsafe { Jump::through(buffer) }) {
         thread.follow_jump(jump);
     }
 }
 
-unsafe fn follow_exit(thread: &Thread, _: *const usize) {
-    thread.follow_exit();
+unsafe fn follow_exit(_: *const usize) {
+    if let Some(thread) = Thread::current() {
+        thread.follow_exit();
+    }
+}
+
+unsafe fn follow_abrupt_exit(_: *const usize) {
+    collector::catch_up();
 }
