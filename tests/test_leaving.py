@@ -13,7 +13,8 @@ FAULTING = "clGetDeviceInfo"
 
 
 def leave(clscope, mode, *flags, times=1, app=None):
-    trace = clscope.record([app or program("leaves"), mode, times], *flags, env=runtimes.mock()).trace
+    env = runtimes.mock() | {"ASAN_OPTIONS": "detect_leaks=0"}
+    trace = clscope.record([app or program("leaves"), mode, times], *flags, env=env).trace
     assert (trace.info["lost"], trace.info["unfinished"]) == (0, 0)
     assert sum(kernel.args.get("count", 1) for kernel in trace.kernels) == 10
     assert not [call for call in trace.calls if call.args.get("unfinished")]
@@ -59,8 +60,7 @@ def test_a_jump_is_followed_whatever_is_captured(clscope, flags):
     ["-D_FORTIFY_SOURCE=2", "-fsanitize=address", "-fsanitize=thread"],
     ids=["fortified", "address-sanitizer", "thread-sanitizer"],
 )
-def test_so_is_one_that_is_checked(clscope, tmp_path, monkeypatch, flag):
-    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+def test_so_is_one_that_is_checked(clscope, tmp_path, flag):
     app = compile_c(tmp_path / "app", [SOURCES / "leaves.c"], flag, "-lOpenCL")
     assert calls_left(leave(clscope, "from_a_callback", app=app)) == ["clReleaseMemObject"]
 

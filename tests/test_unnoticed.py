@@ -76,6 +76,17 @@ def test_process_state(clscope, mode):
     assert_unnoticed(clscope, runtimes.mock(), mode)
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang-15"])
+def test_thread_sanitizer_finds_the_programs_race_and_none_of_the_tracers(clscope, tmp_path, compiler):
+    clscope.untraced([compiler, "-g", "-fsanitize=thread", SOURCES / "racing.c", "-o", "app", "-lOpenCL"])
+    for wrapper in [], ["env", "-u", "TSAN_OPTIONS"]:
+        recorded = clscope.record([*wrapper, "./app", "apart"], env=runtimes.mock())
+        assert len(recorded.trace.kernels) == 6000
+    env = runtimes.mock() | {"TSAN_OPTIONS": "exitcode=9"}
+    said = clscope.record(["./app", "in_callbacks"], env=env, status=9).stderr
+    assert said.count("WARNING: ThreadSanitizer") == 1 and "Location is global" in said
+
+
 def test_a_leak_checker_finds_nothing_of_the_tracers(clscope, tmp_path):
     checked = compile_c(tmp_path / "checked", [SOURCES / "queues.c"], "-fsanitize=address", "-lOpenCL")
     assert len(clscope.record([checked, "mixed", 8], env=runtimes.mock()).trace.commands) == 56

@@ -20,6 +20,17 @@ const HIGH: [RawFd; 3] = [900, 200, 3];
 const READ_ONLY: libc::mode_t = 0o400;
 const WRITABLE: libc::mode_t = 0o600;
 
+unsafe extern "C" {
+    /// The C library's second name for `clone`. ThreadSanitizer takes a call of the first for a fork, and aborts.
+    fn __clone(
+        run: extern "C" fn(*mut c_void) -> c_int,
+        stack: *mut c_void,
+        flags: c_int,
+        argument: *mut c_void,
+        ...
+    ) -> c_int;
+}
+
 /// Which file a descriptor is open on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Identity(u64, u64);
@@ -193,7 +204,7 @@ pub fn aside<T>(work: &dyn Fn() -> io::Result<T>) -> io::Result<T> {
     let (job, none) = ((&raw mut job).cast(), std::ptr::null_mut::<c_void>());
     // SAFETY: the stack is aligned, and it, the job and the word outlive the task, since we wait for its end.
     without_signals(|| unsafe {
-        let task = libc::clone(run, stack_top.cast(), flags, job, none, none, is_running.as_ptr());
+        let task = __clone(run, stack_top.cast(), flags, job, none, none, is_running.as_ptr());
         while task != -1 && is_running.load(Acquire) == 1 {
             libc::syscall(libc::SYS_futex, is_running.as_ptr(), libc::FUTEX_WAIT, 1, none);
         }
