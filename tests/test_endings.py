@@ -41,8 +41,9 @@ def test_what_the_program_saw_complete_is_not_taken_to_hang(clscope, mode, drive
     assert (len(trace.kernels), trace.info["unfinished"]) == (200, 0)
 
 
-def test_an_exit_collects_what_finished_since_the_last_wait(clscope):
-    trace = clscope.record([program("dies"), "after_callback", 1, 1]).trace
+@pytest.mark.parametrize("ending", [1, 2, 3, 4], ids=["exit", "_exit", "quick_exit", "exec"])
+def test_an_exit_collects_what_finished_since_the_last_wait(clscope, ending):
+    trace = clscope.record([program("dies"), "after_callback", ending, 1]).trace
     assert [kernel.args.get("estimated") for kernel in trace.kernels] == [None] * 200
 
 
@@ -60,12 +61,22 @@ def test_a_daemon_is_not_waited_for_and_its_recording_is_kept(clscope):
 
 def test_a_run_whose_processes_go_on_is_not_taken_for_a_faster_one(clscope):
     clscope.record([program("queues"), "kernels", 200], output="before.json", env=runtimes.mock())
-    script = '"$0" kernels 100; sleep 100 >/dev/null 2>&1 & echo $!'
-    recorded = clscope.record(["sh", "-c", script, program("queues")], env=runtimes.mock())
-    os.kill(int(recorded.stdout.split()[-1]), signal.SIGKILL)
+    script = 'mkfifo said; "$0" hangs >said 2>&1 & exec 3<said; read -r _ pid <&3; read -r _ <&3; echo "$pid"'
+    recorded = clscope.record(["sh", "-c", script, program("dies")], env=runtimes.mock())
+    os.kill(int(recorded.stdout), signal.SIGKILL)
     compared = clscope.run("diff", "before.json", "trace.json").stdout
     assert "whose later work is missing" in compared
     assert "Faster" not in compared
+
+
+def test_a_helper_that_goes_on_without_opencl_hides_no_regression(clscope):
+    script = '"$0" kernels "$1"; sleep 100 >/dev/null 2>&1 & echo $!'
+    for launches in 200, 600:
+        command = ["sh", "-c", script, program("queues"), launches]
+        recorded = clscope.record(command, output=f"{launches}.json", env=runtimes.mock())
+        os.kill(int(recorded.stdout.split()[-1]), signal.SIGKILL)
+    compared = clscope.run("diff", "200.json", "600.json", "--fail-above", 10, status=1).stdout
+    assert "have not used OpenCL so far" in compared
 
 
 def test_a_child_that_the_launcher_inherits_is_not_the_programs(clscope):

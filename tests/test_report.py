@@ -243,7 +243,7 @@ def test_a_persistent_kernel_counts_as_if_the_run_were_held_whole(clscope):
     assert times(held["critical_path"], "name")["waiting for a busy device"] > 0
 
     assert all(line in recorded.stderr for line in held["verdict"]["lines"])
-    assert "second reading" not in recorded.stderr
+    assert "second reading" not in recorded.stderr and recorded.stderr.count("top kernels") == 1
     assert json.loads((clscope.folder / "live.json").read_text()) == held
     assert report(clscope, "run.clrec") == held
     assert json.loads(clscope.run("report", "--json", "-", stdin=recorded.path.read_text()).stdout) == held
@@ -251,9 +251,16 @@ def test_a_persistent_kernel_counts_as_if_the_run_were_held_whole(clscope):
 
 def test_a_third_partys_plugin_is_not_run_again_for_a_persistent_kernel(clscope):
     recorded = record_persistent_kernel(clscope, "--plugin", example("pass-through", "so"))
+    assert all(line in recorded.stderr for line in held_whole(clscope, recorded.path)["verdict"]["lines"])
+    assert "second" not in recorded.stderr and recorded.stderr.count("top kernels") == 1
+
+
+def test_a_trace_that_a_later_filter_changes_does_not_stand_in_for_the_run(clscope):
+    plugins = [f'path = "{example("pass-through", "so")}"', 'name = "chrome-writer"', 'name = "kernels-only"']
+    (clscope.folder / "p.toml").write_text("".join(f"[[plugin]]\n{plugin}\n" for plugin in plugins))
+    recorded = record_persistent_kernel(clscope, "-c", "p.toml")
     assert "`summary` could not read the run a second time: a third party's plugin" in recorded.stderr
     assert "no second reading put it in its place" in recorded.stderr
-    assert "try `clscope report`" in recorded.stderr
 
 
 def test_transfer_figures_agree_in_every_table_and_with_the_counter(clscope):

@@ -9,7 +9,7 @@ use crate::io::pipeline::PipelineFlags;
 use crate::io::rank::Selection;
 use crate::launch::alterations::AlterationFlags;
 use crate::launch::flags::{RingFlag, SampleFlag, StackFlags, WindowFlags, with_writer};
-use crate::launch::{Ending, Launch};
+use crate::launch::{Ending, Launch, is_summary};
 
 /// Run a program and write a trace of its OpenCL work
 #[derive(clap::Args)]
@@ -46,7 +46,9 @@ impl Record {
         let registry = clscope_plugins::registry();
         let (mut pipeline, output) = with_writer(&self.pipeline, self.output, &registry)?;
         pipeline.entries.splice(0..0, self.window.entry());
-        pipeline.entries.push(Entry::named("summary"));
+        if !pipeline.entries.iter().any(is_summary) {
+            pipeline.entries.push(Entry::named("summary"));
+        }
         let mut reshape = self.pipeline.words();
         reshape.extend(output.into_iter().flat_map(|output| ["-o".into(), output.into()]));
         Launch {

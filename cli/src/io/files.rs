@@ -35,6 +35,8 @@ pub struct Files {
     pub keep_previous: bool,
     drafts: Vec<Draft>,
     is_for_a_writer: bool,
+    /// How many drafts there were when the last plugin that is no trace writer began.
+    early_drafts: usize,
     used: bool,
 }
 
@@ -54,6 +56,11 @@ impl Files {
     /// The files that are being written.
     pub fn drafts(&self) -> &[Draft] {
         &self.drafts
+    }
+
+    /// A trace that holds what the pipeline's last plugin has passed on, and that clscope can read.
+    pub fn final_trace(&self) -> Option<&Draft> {
+        self.drafts[self.early_drafts..].iter().find(|draft| is_readable_trace(draft.name(), draft.is_trace))
     }
 
     /// Begins a file that the caller finishes, whatever becomes of the others. A pipe or device has no draft.
@@ -101,6 +108,11 @@ impl Files {
     }
 }
 
+/// Whether clscope can read the file back, which it cannot for every writer's format.
+pub fn is_readable_trace(file: &str, is_trace: bool) -> bool {
+    is_trace && [".json", ".json.gz", ".pftrace"].iter().any(|ending| file.ends_with(ending))
+}
+
 fn cannot_write(name: &str, error: &io::Error) -> Error {
     Error::new(format!("cannot write {name}: {error}"))
 }
@@ -122,6 +134,9 @@ fn open_live(name: &str) -> io::Result<File> {
 impl Host for Files {
     fn begin_plugin(&mut self, plugin: &Descriptor) {
         self.is_for_a_writer = !plugin.extensions.is_empty();
+        if !self.is_for_a_writer {
+            self.early_drafts = self.drafts.len();
+        }
     }
 
     fn open(&mut self, sink: Sink<'_>) -> Result<Box<dyn Write>> {

@@ -1,8 +1,10 @@
 //! Runs a growing recording through the bus.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
@@ -98,6 +100,7 @@ pub fn follow(
             niceness,
             checked_ns: 0,
             over: false,
+            has_opencl_process: false,
             gaps: Gaps::default(),
             size: 0,
             tail: Vec::new(),
@@ -120,22 +123,31 @@ pub fn follow(
     drop(source);
     let Outcome { gaps, preface, size, tail } = outcome.recv()?;
     let stored = [Stored::recording(&recording.path, file, size, &preface, &tail)];
-    let mut reopen = || -> Result<Box<dyn Source>> {
+    let is_given_up = Rc::new(Cell::new(false));
+    let read_again = |inputs: &[Stored]| -> Result<Box<dyn Source>> {
+        let (program, is_given_up) = (program.clone(), is_given_up.clone());
+        Ok(Box::new(Interruptible { source: input::read_all(inputs)?, program, is_given_up }))
+    };
+    let mut open_trace = || {
+        let trace = files.final_trace().ok_or_else(|| Error::new("no trace has the pipeline's result"))?;
+        read_again(&Stored::all(&[trace.path().to_string_lossy().into()])?)
+    };
+    let mut reopen = || {
         if trim.is_freeing() {
             return Err(Error::new(
                 "the older part of the recording is freed, which --keep-recording would prevent",
             ));
         }
-        Ok(Box::new(Interruptible { source: input::read_all(&stored)?, program: program.clone() }))
+        read_again(&stored)
     };
     let mut totals = Tally::default();
-    let notes = bus.finish_rereading(&mut reopen, |rest, cx| {
+    let notes = bus.finish_rereading(Some(&mut reopen), |rest, cx| {
         totals.add_batch(rest);
         if let Some(summary) = &mut summary {
             summary.take(&mut rest.clone(), cx);
         }
     })?;
-    summary.map(|summary| summary.finish(&mut bus, &mut reopen)).transpose()?;
+    summary.map(|summary| summary.finish(&mut bus, &mut reopen, &mut open_trace)).transpose()?;
     Ok(Followed { notes, gaps, preface, totals })
 }
 
@@ -152,11 +164,14 @@ struct Outcome {
 struct Interruptible {
     source: Box<dyn Source>,
     program: Program,
+    /// All further readings share it, so that one Ctrl-C skips them all.
+    is_given_up: Rc<Cell<bool>>,
 }
 
 impl Source for Interruptible {
     fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
-        if self.program.take_interrupt() {
+        if self.is_given_up.get() || self.program.take_interrupt() {
+            self.is_given_up.set(true);
             return Err(Error::new("interrupted"));
         }
         self.source.read(batch, cx)
@@ -195,6 +210,8 @@ struct Follower {
     checked_ns: u64,
     /// Whether the recording is taken to be complete.
     over: bool,
+    /// Whether a process that has used OpenCL is running.
+    has_opencl_process: bool,
     gaps: Gaps,
     /// As in the [`Outcome`], once the recording is complete.
     size: u64,
@@ -210,8 +227,8 @@ impl Follower {
         let (end_ns, has_descendants) = (self.program.end_ns(), self.program.has_descendants());
         let gone_ns = || self.program.end_ns().unwrap_or_else(now_ns);
         let running = self.marker.mark_gone(gone_ns);
-        let may_use_device = !running.is_empty();
-        self.gaps.survivors = may_use_device || has_descendants;
+        self.has_opencl_process = !running.is_empty();
+        self.gaps.survivors = self.has_opencl_process || has_descendants;
         self.contention.add(running.into_iter());
         let must_hurry = self.must_hurry.load(Relaxed);
         if (must_hurry || end_ns.is_some()) && self.pace.take().is_some() {
@@ -227,7 +244,7 @@ impl Follower {
         drop(self.sampler.take());
         let (status, _) = self.program.clone().wait();
         // The experiment and a process that still has the device would disturb each other.
-        self.may_measure &= !may_use_device && !is_interrupted;
+        self.may_measure &= !self.has_opencl_process && !is_interrupted;
         let ending = Ending { pid: self.program.pid(), end_ns, signal: status.signal() };
         self.tail = self.marker.finish(&ending, &self.contention.totals());
         self.size = self.file.metadata()?.len();
@@ -261,8 +278,13 @@ impl Source for Follower {
             && if self.is_ring { self.over } else { self.pace.as_mut().is_none_or(Pace::allows) };
         let more = !may_read || self.reader.read(batch, cx)?;
         if !more && self.gaps.survivors {
-            batch.tally(key::STILL_RUNNING, 1);
-            batch.note("the program left processes running, whose later work is missing");
+            // A helper such as a compiler's server must not make every run a partial one.
+            if self.has_opencl_process {
+                batch.tally(key::STILL_RUNNING, 1);
+                batch.note("the program left processes running, whose later work is missing");
+            } else {
+                batch.note("the program left processes running, which have not used OpenCL so far");
+            }
         }
         self.gaps.observe(batch);
         self.positions.send(self.settled.after(batch, self.file.stream_position()?, self.reader.now_ns()))?;

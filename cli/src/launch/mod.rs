@@ -37,10 +37,10 @@ use self::gaps::Gaps;
 use self::program::Program;
 use self::recording::{Recording, Retention};
 use self::recovery::Recovery;
-use self::summary::is_summary;
+pub use self::summary::is_summary;
 use self::trim::Trim;
 use crate::io::draft::Draft;
-use crate::io::files::{DEFAULT_OUTPUT, Files, Written};
+use crate::io::files::{DEFAULT_OUTPUT, Files, Written, is_readable_trace};
 use crate::io::kept::{self, Kept};
 use crate::io::rank::{self, Rank, Role, Selection};
 use crate::io::system::now_ns;
@@ -270,11 +270,6 @@ impl Launch {
         let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
         Ending { status: ExitStatus::from_raw(code << 8), is_complete: false, findings: 0 }
     }
-}
-
-/// Whether clscope can read the file back, which it cannot for every writer's format.
-fn is_readable_trace(file: &str, is_trace: bool) -> bool {
-    is_trace && [".json", ".json.gz", ".pftrace"].iter().any(|ending| file.ends_with(ending))
 }
 
 fn announce(file: &str, is_trace: bool) {

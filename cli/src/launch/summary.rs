@@ -1,12 +1,13 @@
 //! Runs the `summary` at the end of a pipeline on a thread of its own, since its analysis takes as long as
 //! writing the trace does.
 
+use std::io::{self, Write};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 
+use clscope_core::testing::MemoryHost;
 use clscope_core::{Batch, Bus, Context, Entry, Error, Locator, Pipeline, Plugin, Reopen, Result};
 
-use crate::io::files::Files;
 use crate::io::relay;
 use crate::io::terminal::say;
 
@@ -22,16 +23,13 @@ pub struct Summary {
     batches: relay::Sender,
     /// Where to send a second reading, if the thread asks for one.
     second_batches: mpsc::Receiver<relay::Sender>,
-    thread: JoinHandle<Result<Vec<String>>>,
+    thread: JoinHandle<Result<String>>,
 }
 
 impl Summary {
     pub fn start() -> Result<Self> {
         let ((batches, source), (ask, second_batches)) = (relay::channel(), mpsc::channel());
         let thread = thread::Builder::new().name(NAME.into()).spawn(move || {
-            let mut files = Files::default();
-            files.stdout_taken.set(true);
-            let pipeline = Pipeline { entries: vec![Entry::named(NAME)] };
             let mut first = Some(source);
             let ask_again = || {
                 let (batches, source) = relay::channel();
@@ -39,8 +37,7 @@ impl Summary {
                 let _ = ask.send(batches);
                 source
             };
-            let bus = pipeline.build(&clscope_plugins::registry(), &mut files)?;
-            bus.run_rereading(&mut || Ok(Box::new(first.take().unwrap_or_else(ask_again))))
+            sum_up(&mut || Ok(Box::new(first.take().unwrap_or_else(ask_again))))
         })?;
         Ok(Self { batches, second_batches, thread })
     }
@@ -53,16 +50,31 @@ impl Summary {
         }
     }
 
-    /// Has it print its lines, once the other plugins' `bus` has finished.
-    pub fn finish(mut self, bus: &mut Bus, reopen: &mut Reopen<'_>) -> Result {
+    /// Prints its lines, once the other plugins' `bus` has finished. If they need a second reading that the bus cannot
+    /// give, they are made anew from the finished trace, which `open_trace` opens.
+    pub fn finish(mut self, bus: &mut Bus, reopen: &mut Reopen<'_>, open_trace: &mut Reopen<'_>) -> Result {
         self.batches.send(&mut Batch::default(), bus.context(), false);
-        if let Ok(batches) = self.second_batches.recv()
-            && let Err(error) = bus.reread(reopen, &mut Forward(batches))
-        {
-            say(format_args!("`{NAME}` could not read the run a second time: {error}; try `clscope report`"));
+        let asked = self.second_batches.recv().ok();
+        let failure = asked.and_then(|batches| bus.reread(reopen, &mut Forward(batches)).err());
+        let mut text = self.thread.join().map_err(|_| Error::new("the summary has stopped"))??;
+        if let Some(error) = failure {
+            match sum_up(open_trace) {
+                Ok(exact) => text = exact,
+                Err(_) => say(format_args!("`{NAME}` could not read the run a second time: {error}")),
+            }
         }
-        self.thread.join().map_err(|_| Error::new("the summary has stopped"))?.map(drop)
+        // A closed terminal must not cost the user the trace.
+        let _ = io::stderr().write_all(text.as_bytes());
+        Ok(())
     }
+}
+
+/// What the plugin prints for an input.
+fn sum_up(open: &mut Reopen<'_>) -> Result<String> {
+    let mut host = MemoryHost::default();
+    let pipeline = Pipeline { entries: vec![Entry::named(NAME)] };
+    pipeline.build(&clscope_plugins::registry(), &mut host)?.run_rereading(open)?;
+    Ok(host.text(""))
 }
 
 /// Sends a second reading to the summary's thread.

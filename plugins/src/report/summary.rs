@@ -85,7 +85,7 @@ fn overview(findings: &Findings<'_>) -> Vec<String> {
     let tally = &findings.tally;
     let mut lines = vec![format!("{}, {}", counted(tally.calls, "call"), counted(tally.commands, "command"))];
     if tally.calls == 0 && tally.commands == 0 && tally.lost() == 0 {
-        let hint = "check that the program makes OpenCL calls on this machine, and that no filter or capture window leaves them out";
+        let hint = "check that the program makes OpenCL calls on this machine and as this user, and that no filter or capture window leaves them out";
         lines.push(format!("no OpenCL activity was seen: {hint}"));
     } else if findings.wall_ns > 0 {
         lines.extend(Verdict::of(findings).lines);
