@@ -32,6 +32,42 @@ def test_two_runs_of_one_program_pass_and_a_slower_kernel_fails(clscope):
     clscope.run("diff", before, slower, "--fail-above", "1000")
 
 
+def ending_with(clscope, ending, launches, *flags):
+    command, name = [program("unawaited"), ending, launches, 200_000], f"{ending}-{launches}.json"
+    return clscope.record(command, *flags, output=name, env=runtimes.mock(), status=-9 if ending == "killed" else 0)
+
+
+def gate(clscope, before, after, status):
+    return json.loads(
+        clscope.run("diff", before.path, after.path, "--json", "--fail-above", "10", status=status).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict"),
+    [("marker", "faster"), ("unmap", "faster"), ("same_kernel", "unclear"), ("other_kernel", "unclear")],
+)
+def test_a_command_that_nobody_waits_for_hides_no_launches(clscope, ending, verdict):
+    whole = ending_with(clscope, "nothing", 100)
+    few, many = (ending_with(clscope, ending, launches) for launches in (100, 300))
+    assert few.trace.info["unfinished"] > 0 and many.trace.info["unfinished"] > 0
+    assert gate(clscope, whole, many, status=1)["regressions"] == ["spin"]
+    assert gate(clscope, few, many, status=1)["regressions"] == ["spin"]
+    gate(clscope, few, whole, status=0)
+    gate(clscope, whole, few, status=0)
+    kernel_time = gate(clscope, many, few, status=0)["whole"][1]
+    assert kernel_time["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("ending", "flags"), [("killed", []), ("nothing", ["--first-enqueue", "20"])])
+def test_a_partial_run_fails_if_it_already_exceeds_a_whole_one(clscope, ending, flags):
+    whole = ending_with(clscope, "nothing", 100)
+    few, many = (ending_with(clscope, ending, launches, *flags) for launches in (50, 300))
+    assert gate(clscope, whole, many, status=1)["regressions"] == ["spin"]
+    assert gate(clscope, whole, few, status=0)["verdict"]["verdict"] == "unclear"
+    assert gate(clscope, few, many, status=0)["verdict"]["remedy"] == "record whole runs"
+
+
 def test_a_slower_kernel_on_a_cpu_fails(clscope):
     """It is twenty times as slow, which is more than any load or slowness of the machine is allowed."""
     before, after = (

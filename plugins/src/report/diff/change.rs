@@ -4,6 +4,7 @@
 //! each run gives a range for what it would have taken alone, and a change is shown where those do not meet.
 
 use super::cost::{Cost, DRIFT, Launches, TIME_SLICE_NS};
+use super::missing::Missing;
 use super::timings::Kernel;
 use crate::work::HOST_SPREAD;
 
@@ -193,7 +194,7 @@ fn least_by_quickest([before, after]: &[Vec<f64>; 2]) -> f64 {
 
 impl Change {
     /// The change of a total.
-    pub fn of_total(costs: [&[Cost]; 2], drift: Drift) -> Self {
+    pub fn of_total(costs: [&[Cost]; 2], drift: Drift, missing: Missing) -> Self {
         let [before, after] = Side::both(costs, drift);
         let least_by =
             |ranges: &dyn Fn(&Side) -> Vec<Range>| ratio(floor(&ranges(&after)), bar(&ranges(&before)));
@@ -215,7 +216,7 @@ impl Change {
         let is_of_launches = costs[0].iter().any(|cost| cost.samples.is_some());
         let blur_ns = if !is_of_launches {
             HOST_SPREAD * before.observed_ns() / (costs[0].len().min(costs[1].len()) as f64).sqrt()
-        } else if before.count() == after.count() {
+        } else if before.count() == after.count() || missing != Missing::Nothing {
             before.blur_ns().max(after.blur_ns()) * before.count()
         } else {
             0.0
@@ -225,6 +226,11 @@ impl Change {
         if has_more_launches {
             // They are there even if the earlier side lost so much time that its total looks the greater.
             change.least = change.least.max(by_count / (1.0 + noise) - 1.0);
+        }
+        if let Missing::Time { earlier_ns } = missing {
+            let seen_part = before.observed_ns() / (before.observed_ns() + earlier_ns).max(1.0);
+            change.least = if seen_part > 0.0 { (1.0 + change.least) * seen_part - 1.0 } else { -1.0 };
+            change.most = f64::INFINITY;
         }
         change
     }

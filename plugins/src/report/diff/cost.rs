@@ -160,7 +160,7 @@ pub struct Cost {
     pub load: Load,
     /// What the very few slowest launches added.
     pub rare_ns: f64,
-    /// What long launches may have added that sampling did not time.
+    /// What long launches may have added that sampling did not time, or unfinished commands to a run's length.
     pub excess_ns: f64,
     /// The part of the host's time that may belong to those.
     pub borrowed_ns: f64,
@@ -182,6 +182,10 @@ pub struct Cost {
     pub calm_ns: f64,
     /// How many launches the figures come from; `None` for a time that is not made of launches.
     pub samples: Option<u64>,
+    /// How many more commands were enqueued, but never seen to end.
+    pub unfinished: u64,
+    /// The longest of the commands that did end.
+    pub longest_ns: u64,
 }
 
 impl Cost {
@@ -213,6 +217,8 @@ impl Cost {
             exposed_ns: total(|it| if it.is_exposed { it.fast_ns - it.held_up_ns } else { 0.0 }),
             calm_ns: total(|it| it.calm_range_ns[1]),
             samples: Some(sum(sizes.iter().map(|launches| launches.timed))),
+            unfinished: 0,
+            longest_ns: 0,
         }
     }
 
@@ -233,6 +239,8 @@ impl Cost {
         self.exposed_ns += other.exposed_ns;
         self.calm_ns += other.calm_ns;
         self.samples = [self.samples, other.samples].into_iter().flatten().reduce(u64::saturating_add);
+        self.unfinished += other.unfinished;
+        self.longest_ns = self.longest_ns.max(other.longest_ns);
         self
     }
 

@@ -3,9 +3,10 @@
 use super::change::{Change, Drift, Range, SEVERAL_RUNS, median};
 use super::cost::Cost;
 use super::drift::Machine;
+use super::missing::Missing;
 use super::pairing::{Pair, pairs};
 use super::processor_time::ProcessorTime;
-use super::timings::Timings;
+use super::timings::{Kernel, Timings};
 
 /// A change of less than this part of the run, from its first kernel on, is a trifle.
 const TRIFLE: f64 = 0.01;
@@ -68,6 +69,7 @@ impl Standing {
 pub struct JudgedKernel<'a> {
     pub pair: Pair<'a>,
     pub launch: Option<Change>,
+    /// If launches are missing, it is there only if it shows a slowdown all the same.
     pub total: Option<Change>,
     /// Whether only the processor time shows that its total has grown by so much.
     pub is_shown_by_processor_time: bool,
@@ -88,8 +90,6 @@ pub struct Judgement<'a> {
     pub threshold: f64,
     /// Whether the user set the threshold as a limit.
     pub is_gate: bool,
-    /// Whether a run lacks launches, so that only the typical launch is judged.
-    pub is_partial: bool,
     /// How much slower the machine itself was for each side.
     pub host_drift: Drift,
     /// A change of less than this does not matter to the run.
@@ -116,8 +116,8 @@ fn host_share(run: &Timings) -> f64 {
     ((run.host.work.ns as f64 + run.builds.work.ns as f64) / run.length.work.ns.max(1) as f64).min(1.0)
 }
 
-fn total_change([before, after]: &[Vec<Cost>; 2], drift: Drift) -> Change {
-    Change::of_total([before, after], drift)
+fn total_change([before, after]: &[Vec<Cost>; 2], drift: Drift, missing: Missing) -> Change {
+    Change::of_total([before, after], drift, missing)
 }
 
 /// What a change is judged by, beside its own times.
@@ -130,7 +130,6 @@ struct Evidence {
 
 impl<'a> Judgement<'a> {
     pub fn new(sides: [&'a [Timings]; 2], threshold: f64, is_gate: bool) -> Self {
-        let is_partial = sides.iter().copied().flatten().any(|run| run.is_partial);
         // A busy machine lengthens a run, and must not make a real change look small.
         let working_ns = |run: &Timings| run.working_ns as f64 / run.load.unwrap_or_default().stretch();
         let trifle_ns = TRIFLE * sides[0].iter().map(working_ns).reduce(f64::min).unwrap_or(0.0);
@@ -161,19 +160,24 @@ impl<'a> Judgement<'a> {
             room_in_processor_time: Range::ANY,
         };
 
-        let part = |name, costs: [Vec<Cost>; 2], evidence: Evidence| {
-            let change = total_change(&costs, evidence.drift)
+        let part = |name, costs: [Vec<Cost>; 2], evidence: Evidence, missing| {
+            let change = total_change(&costs, evidence.drift, missing)
                 .shown_within(evidence.room_in_processor_time)
                 .at_least(evidence.least_by_processor_time);
-            let verdict = if is_partial { Verdict::Unclear } else { Verdict::on(&[change], threshold) };
-            Part { name, costs, change, verdict }
+            Part { name, costs, change, verdict: Verdict::on(&[change], threshold) }
         };
+        let total = |name, costs, evidence| {
+            let missing = Missing::of(&costs, sides);
+            part(name, costs, evidence, missing)
+        };
+        // A partial run may have idled until it was stopped, and the commands that it lacks look like host time.
+        let is_partial = sides.iter().copied().flatten().any(|run| run.is_partial);
+        let missing_from_length = if is_partial { Missing::UNBOUNDED } else { Missing::Nothing };
         let of_runs = |cost: fn(&Timings) -> Cost| sides.map(|runs| runs.iter().map(cost).collect());
         let mut judgement = Self {
             sides,
             threshold,
             is_gate,
-            is_partial,
             host_drift,
             trifle_ns,
             kernels: Vec::new(),
@@ -181,16 +185,16 @@ impl<'a> Judgement<'a> {
                 "length",
                 of_runs(|run| run.length),
                 of_part(median(sides[0].iter().map(host_share))),
+                missing_from_length,
             ),
-            kernel_time: part("kernel time", all, of_kernels),
+            kernel_time: total("kernel time", all, of_kernels),
             other_parts: [
-                part("transfers", of_runs(|run| run.transfers), of_part(0.0)),
-                part("builds", of_runs(|run| run.builds), of_part(1.0)),
-                part("host time", of_runs(|run| run.host), of_part(1.0)),
+                total("transfers", of_runs(|run| run.transfers), of_part(0.0)),
+                total("builds", of_runs(|run| run.builds), of_part(1.0)),
+                part("host time", of_runs(|run| run.host), of_part(1.0), missing_from_length),
             ],
         };
-        if sides.iter().copied().flatten().flat_map(|run| &run.kernels).any(|kernel| kernel.sizes.is_empty())
-        {
+        if sides.iter().copied().flatten().flat_map(|run| &run.kernels).any(Kernel::is_estimated) {
             judgement.kernel_time.verdict = Verdict::Estimated;
         }
         judgement.kernels =
@@ -207,8 +211,11 @@ impl<'a> Judgement<'a> {
         let unjudged = match (before.is_empty(), after.is_empty()) {
             (true, _) => Some((Verdict::New, Standing::Passed)),
             (_, true) => Some((Verdict::Gone, Standing::Passed)),
-            _ if before.iter().chain(&after).any(|it| it.sizes.is_empty()) => {
+            _ if before.iter().chain(&after).any(|it| it.is_estimated()) => {
                 Some((Verdict::Estimated, Standing::Undecided))
+            }
+            _ if before.iter().chain(&after).any(|it| it.work.count == 0) => {
+                Some((Verdict::Unclear, Standing::Undecided))
             }
             _ => None,
         };
@@ -225,8 +232,10 @@ impl<'a> Judgement<'a> {
         }
 
         let launch = Change::of_launch([&before, &after], evidence.drift);
-        let by_durations =
-            (!self.is_partial).then(|| total_change(&pooled([&pair], self.sides), evidence.drift));
+        let costs = pooled([&pair], self.sides);
+        let missing = Missing::of(&costs, self.sides);
+        let by_durations = Some(total_change(&costs, evidence.drift, missing))
+            .filter(|total| missing == Missing::Nothing || total.least > 0.0);
         let [launch, by_durations] = [launch, by_durations]
             .map(|change| change.map(|it| it.shown_within(evidence.room_in_processor_time)));
         let total = by_durations.map(|total| total.at_least(evidence.least_by_processor_time));
@@ -268,20 +277,21 @@ impl<'a> Judgement<'a> {
         let is_replaced = |kernel: &JudgedKernel| {
             matches!(kernel.verdict, Verdict::New | Verdict::Gone) || has_grown(kernel)
         };
-        let change = match are_any_gone {
-            true => total_change(
-                &pooled(self.kernels.iter().filter(|it| is_replaced(it)).map(|it| &it.pair), self.sides),
-                drift,
-            ),
-            false => self.kernel_time.change,
-        };
-        let can_tell = !self.is_partial && self.kernel_time.verdict != Verdict::Estimated;
+        let replaced =
+            pooled(self.kernels.iter().filter(|it| is_replaced(it)).map(|it| &it.pair), self.sides);
+        let missing = Missing::of(&replaced, self.sides);
+        let change =
+            if are_any_gone { total_change(&replaced, drift, missing) } else { self.kernel_time.change };
+        let can_tell = self.kernel_time.verdict != Verdict::Estimated;
         let together = if can_tell { Standing::of(change, self.threshold) } else { Standing::Undecided };
         let together = if together == Standing::Passed && are_any_gone { Standing::Offset } else { together };
         for kernel in &mut self.kernels {
+            // A kernel that seems gone may only be missing, and that doubt is too little to excuse slower launches.
+            let has_slower_launches = kernel.launch.is_some_and(|launch| launch.least > self.threshold);
+            let can_be_offset = can_tell && (missing == Missing::Nothing || !has_slower_launches);
             if matters(kernel, Verdict::New) {
                 kernel.standing = together;
-            } else if are_any_gone && can_tell && has_grown(kernel) {
+            } else if are_any_gone && can_be_offset && has_grown(kernel) {
                 kernel.standing = kernel.standing.max(together);
             }
         }
@@ -325,7 +335,8 @@ impl<'a> Judgement<'a> {
     /// programs, so they pass only with a proven gain.
     pub fn is_comparable(&self) -> bool {
         let is_shared = |kernel: &JudgedKernel| {
-            !matches!(kernel.verdict, Verdict::New | Verdict::Gone | Verdict::Estimated)
+            let is_measured = kernel.pair.runs.iter().flatten().flatten().all(|it| !it.sizes.is_empty());
+            is_measured && !matches!(kernel.verdict, Verdict::New | Verdict::Gone)
         };
         let is_decided = || self.verdict() == Verdict::Faster || !self.regressions().is_empty();
         self.are_all_runs_measured() && (self.kernels.iter().any(is_shared) || is_decided())

@@ -2,13 +2,15 @@
 //!
 //! Each run is read into [`Timings`]. `pairing` finds the same kernel in every run, `change` bounds how its
 //! time changed, `gate` decides what that means, and `present` makes a document of it. For work on the host's
-//! processors, `drift` widens those bounds and `processor_time` narrows them.
+//! processors, `drift` widens those bounds and `processor_time` narrows them. `missing` widens those of a total
+//! that lacks commands.
 
 mod change;
 mod cost;
 mod coverage;
 mod drift;
 mod gate;
+mod missing;
 mod pairing;
 mod present;
 mod processor_time;

@@ -80,10 +80,12 @@ fn program(kernel: &JudgedKernel) -> Option<u64> {
     kernel.pair.latest()?.program
 }
 
-/// The median of a figure over the runs of each side that have the kernel.
+/// The median of a figure over the runs of each side in which the kernel has finished a launch.
 fn figures(kernel: &JudgedKernel, figure: fn(&Kernel) -> u64) -> [Option<u64>; 2] {
     [0, 1].map(|side| {
-        let values = Vec::from_iter(kernel.pair.kernels(side).map(|it| figure(it) as f64));
+        let values = Vec::from_iter(
+            kernel.pair.kernels(side).filter(|it| it.work.count > 0).map(|it| figure(it) as f64),
+        );
         (!values.is_empty()).then(|| median(values).round() as u64)
     })
 }
@@ -280,12 +282,14 @@ fn remedy_for(judgement: &Judgement, kernel: &JudgedKernel) -> &'static str {
 fn remedy(judgement: &Judgement, costs: &[Cost]) -> &'static str {
     let runs = judgement.sides[0].len().min(judgement.sides[1].len());
     let any = |holds: fn(&Cost) -> bool| costs.iter().any(holds);
-    if any(|cost| cost.samples == Some(0)) {
+    if any(|cost| cost.samples == Some(0) && cost.work.count > 0) {
         "use a driver whose timestamps work"
     } else if any(|cost| cost.samples.is_none()) {
         "record runs that launch kernels"
-    } else if judgement.is_partial {
-        "record whole runs that end well"
+    } else if judgement.sides.iter().copied().flatten().any(|run| run.is_partial) {
+        "record whole runs"
+    } else if any(|cost| cost.unfinished > 0) {
+        "have the program wait for its kernels before it exits"
     } else if any(|cost| cost.turn_ns > 0.0) && any(|cost| cost.turn_ns == 0.0) {
         "record again while nothing else uses the device"
     } else if any(|cost| cost.load.of_others().stretch() >= BUSY_STRETCH) {
@@ -406,7 +410,6 @@ fn kernel_table(judgement: &Judgement, kernels: &[Named]) -> Table {
 /// A note for each total whose verdict does not follow from the bounds in its row, but from a closer one.
 fn distortions(judgement: &Judgement, kernels: &[Named]) -> Vec<String> {
     let Part { name: whole, change, .. } = judgement.kernel_time;
-    let of_whole = (!judgement.is_partial).then(|| (whole.to_owned(), change));
     let of_kernels = kernels.iter().filter_map(|named| Some((name(named), named.0.total?)));
     let threshold = judgement.threshold;
     let decides = |&(_, Change { observed, least, most }): &(String, Change)| {
@@ -419,7 +422,7 @@ fn distortions(judgement: &Judgement, kernels: &[Named]) -> Vec<String> {
             "{name}: other work distorted the times; processor time or the launches' number shows at least {least}"
         )
     };
-    of_whole.into_iter().chain(of_kernels).filter(decides).map(note).collect()
+    [(whole.to_owned(), change)].into_iter().chain(of_kernels).filter(decides).map(note).collect()
 }
 
 fn notes(judgement: &Judgement) -> Vec<String> {
@@ -434,8 +437,17 @@ fn notes(judgement: &Judgement) -> Vec<String> {
             notes.extend(run.notes.iter().map(|note| format!("{which}: {note}")));
         }
     }
-    if judgement.is_partial {
-        notes.push("a run is not whole, so only typical launches are judged, and no totals".into());
+    let [is_earlier_partial, is_later_partial] =
+        judgement.sides.map(|runs| runs.iter().any(|run| run.is_partial));
+    if is_earlier_partial {
+        notes.push("an earlier run is partial, so only typical launches are judged, and no totals".into());
+    } else if is_later_partial {
+        notes.push(
+            "a later run is partial, so its totals count only where they already exceed the earlier ones"
+                .into(),
+        );
+    } else if judgement.kernel_time.costs.iter().flatten().any(|cost| cost.unfinished > 0) {
+        notes.push("the total of a kernel with unfinished launches can show a slowdown, but no gain".into());
     }
     notes
 }

@@ -102,6 +102,17 @@ impl Run {
         self
     }
 
+    /// Ends the run under `record`, with commands in flight whose slices last this long.
+    fn leaving(mut self, category: Category, name: &str, count: u64, us: i64) -> Self {
+        for _ in 0..count {
+            let end_ns = self.now_ns + us * US;
+            self.trace.slice(category, name, self.queue, self.now_ns, end_ns).flags = Flags::UNFINISHED;
+            self.trace.field(key::PROGRAM, Value::Uint(self.program));
+        }
+        self.trace.batch.tally(key::UNFINISHED, count);
+        self.waiting(0.0)
+    }
+
     fn last(&mut self) -> &mut Event {
         self.trace.batch.events.last_mut().unwrap()
     }
@@ -451,6 +462,137 @@ fn a_run_that_broke_off_is_not_faster() {
     assert_eq!(pick(&comparison["kernels"], "after_count total_change"), ["9 null"]);
     assert_eq!(comparison["notes"][0], "the later run: cut short");
     assert_eq!(comparison["notes"][1], "the later run: 1 failed kernel left out");
+}
+
+/// A way to make a run partial.
+type Cut = fn(&mut Run);
+
+const CUTS: [Cut; 9] = [
+    |run| run.trace.batch.tally(key::LOST, 1),
+    |run| run.trace.batch.tally(key::OVERWRITTEN, 1),
+    |run| run.trace.batch.tally(key::STILL_RUNNING, 1),
+    |run| run.trace.batch.tally(key::TIME_FILTERS, 1),
+    |run| run.trace.batch.push(Event::new(Kind::INSTANT, key::KILLED, run.now_ns), []),
+    |run| run.trace.batch.push(Event::slice(Category::RANGE, key::NOT_CAPTURED, run.queue, 0, 1), []),
+    |run| run.last().error = -5,
+    // Without the launcher, nothing says that the program ended by itself.
+    |run| run.trace.slice(Category::MAP, "unmap", run.queue, 0, 1).flags = Flags::UNFINISHED,
+    // A watchdog ends the program while it waits.
+    |run| {
+        let thread = run.trace.thread(1);
+        run.trace.slice(Category::CALL, "clFinish", thread, 0, 1).flags = Flags::UNFINISHED;
+        run.trace.slice(Category::MAP, "unmap", run.queue, 0, 1).flags = Flags::UNFINISHED;
+        run.trace.batch.tally(key::CPU_NS, 1);
+    },
+];
+
+fn partial(mut run: Run, cut: Cut) -> Run {
+    cut(&mut run);
+    run
+}
+
+/// The verdict on the whole, and what fails the gate.
+fn outcome_of(comparison: &Json) -> String {
+    format!("{} {}", comparison["verdict"]["verdict"], comparison["regressions"]).replace('"', "")
+}
+
+fn outcome(before: Run, after: Run) -> String {
+    outcome_of(&compared(before, after))
+}
+
+#[test]
+fn a_partial_later_run_shows_a_regression_but_no_gain() {
+    for (index, cut) in CUTS.into_iter().enumerate() {
+        let against_whole = |after| outcome(k(100, 1000), partial(after, cut));
+        assert_eq!(against_whole(k(300, 1000)), "slower [k]", "{index}");
+        assert_eq!(against_whole(k(100, 1000).steady("added", 100, 1000)), "slower [added]", "{index}");
+        assert_eq!(against_whole(k(100, 1000)), "unclear []", "{index}");
+        assert_eq!(against_whole(k(30, 1000)), "unclear []", "{index}");
+        // These only look like fewer but longer launches that take less in all.
+        assert_eq!(against_whole(k(30, 2000)), "slower [k]", "{index}");
+    }
+}
+
+#[test]
+fn no_total_is_judged_against_a_partial_earlier_run() {
+    for (index, cut) in CUTS.into_iter().enumerate() {
+        let before = || partial(k(100, 1000), cut);
+        assert_eq!(outcome(before(), k(300, 1000)), "unclear []", "{index}");
+        assert_eq!(outcome(before(), k(30, 1000)), "unclear []", "{index}");
+        assert_eq!(outcome(before(), partial(k(300, 1000), cut)), "unclear []", "{index}");
+    }
+}
+
+#[test]
+fn a_partial_run_may_have_replaced_a_kernel_or_have_idled_until_it_was_stopped() {
+    let apart = || run().steady("a", 50, 1000).steady("b", 50, 1000);
+    let only_a = |count| partial(run().steady("a", count, 1000), CUTS[0]);
+    assert_eq!(outcome(apart(), only_a(90)), "unclear []");
+    assert_eq!(outcome(apart(), only_a(300)), "slower [a]");
+    let idled = |_| partial(Run { now_ns: 900_000 * US, ..k(100, 1000) }, CUTS[4]);
+    let comparison = several([0; 3].map(|_| k(100, 1000)).into(), [0; 3].map(idled).into());
+    assert_eq!(outcome_of(&comparison), "unclear []");
+}
+
+#[test]
+fn an_unfinished_transfer_or_marker_leaves_the_kernels_totals_whole() {
+    for (category, transfers) in [(Category::MAP, "unclear"), (Category::SYNC, "same")] {
+        let with = |count| {
+            let mut run = k(count, 1000);
+            run.trace.slice(Category::TRANSFER, "write", run.queue, 0, 500 * US);
+            run.leaving(category, "last", 1, 10)
+        };
+        assert_eq!(outcome(with(100), with(300)), "slower [k]");
+        assert_eq!(outcome(with(300), with(100)), "faster []");
+        let alike = compared(with(100), with(100));
+        assert_eq!(outcome_of(&alike), "same []");
+        assert_eq!(alike["whole"][2]["verdict"], transfers);
+    }
+}
+
+#[test]
+fn an_unfinished_kernel_leaves_the_others_totals_whole() {
+    let with = |count| k(count, 1000).leaving(Category::KERNEL, "last", 1, 10);
+    assert_eq!(outcome(with(100), with(300)), "slower [k]");
+    let fewer = compared(with(300), with(100));
+    assert_eq!(verdicts_of(&fewer), "k faster, last unclear");
+    assert_eq!(outcome_of(&fewer), "unclear []");
+    assert_eq!(fewer["verdict"]["remedy"], "have the program wait for its kernels before it exits");
+}
+
+#[test]
+fn a_launch_that_finishes_in_only_one_run_is_neither_a_regression_nor_a_gain() {
+    for name in ["k", "last"] {
+        let stuck = || k(100, 1000).leaving(Category::KERNEL, name, 20, 10);
+        let finished = || k(100, 1000).steady(name, 20, 50_000);
+        for (before, after) in [(stuck(), finished()), (finished(), stuck())] {
+            let comparison = compared(before, after);
+            assert_eq!(comparison["regressions"], Json::Array(Vec::new()), "{name}");
+            assert_eq!(comparison["whole"][1]["verdict"], "unclear", "{name}");
+        }
+    }
+    // The timer's allowance holds though the counts differ.
+    assert_eq!(verdicts(k(5000, 1), k(4999, 2).leaving(Category::KERNEL, "k", 1, 10)), "k unclear");
+}
+
+#[test]
+fn a_total_fails_if_it_exceeds_what_the_earlier_runs_unfinished_launches_can_add() {
+    let before = |stuck| k(100, 1000).leaving(Category::KERNEL, "k", stuck, 200_000);
+    assert_eq!(outcome(before(1), k(300, 1000)), "slower [k]");
+    assert_eq!(outcome(before(200), k(300, 1000)), "unclear []");
+}
+
+#[test]
+fn the_time_after_the_last_call_does_not_count_against_a_run_with_a_stuck_queue() {
+    let thrice = |run: fn() -> Run| Vec::from([run(), run(), run()]);
+    let stuck = || k(100, 1000).leaving(Category::SYNC, "marker", 1, 900_000);
+    assert_eq!(outcome_of(&several(thrice(|| k(100, 1000)), thrice(stuck))), "same []");
+    let finished = || {
+        let mut run = k(100, 1000);
+        run.trace.slice(Category::SYNC, "marker", run.queue, run.now_ns, run.now_ns + 900_000 * US);
+        run
+    };
+    assert_eq!(outcome_of(&several(thrice(stuck), thrice(finished))), "same []");
 }
 
 #[test]

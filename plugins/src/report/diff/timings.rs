@@ -35,13 +35,18 @@ pub(super) struct Kernel {
     /// The median of its launches, and the sum of all of them, with those that are estimates.
     pub median_ns: u64,
     pub work: Work,
-    /// Empty if all its times are estimates.
+    /// Empty if all its times are estimates, or if no launch has finished.
     pub sizes: Vec<Launches>,
     pub cost: Cost,
     pub longest: Option<Span>,
 }
 
 impl Kernel {
+    /// Whether it has finished launches, but a measured time for none.
+    pub fn is_estimated(&self) -> bool {
+        self.work.count > 0 && self.sizes.is_empty()
+    }
+
     pub fn launches(&self, size: u64) -> Option<&Launches> {
         self.sizes.iter().find(|launches| launches.size == size)
     }
@@ -65,7 +70,7 @@ pub struct Timings {
     pub(super) yardstick: Option<Yardstick>,
     /// Known only if all that those threads ran is among the kernels and transfers, with measured times.
     pub(super) workers: Option<Workers>,
-    /// Whether launches may be missing, so that totals say nothing.
+    /// Whether any number of commands may be missing, so that all totals are lower bounds.
     pub(super) is_partial: bool,
     pub(super) notes: Vec<String>,
 }
@@ -91,6 +96,7 @@ struct Times {
     all: Durations,
     sizes: Vec<SizeTimes>,
     longest: Worst,
+    unfinished: u64,
 }
 
 /// Those that are measured and have one work size.
@@ -111,6 +117,11 @@ struct Seen {
     cpu_devices: HashSet<TrackId>,
     stalls: HashMap<TrackId, Stalls>,
     transfers: Work,
+    longest_transfer_ns: u64,
+    unfinished_transfers: u64,
+    /// From the first enqueue of a command that never finished to the end of its process.
+    in_flight_ns: Option<(i64, i64)>,
+    has_unfinished_call: bool,
     builds: Work,
     busy: Coverage,
     /// The estimated time of the commands that were only counted.
@@ -120,6 +131,12 @@ struct Seen {
     failed_kernels: u64,
     was_cut: bool,
     notes: Vec<String>,
+}
+
+/// Makes a stretch of time cover an event too.
+fn widen(span_ns: &mut Option<(i64, i64)>, event: &Event) {
+    let (first_ns, last_ns) = span_ns.unwrap_or((event.start_ns, event.end_ns));
+    *span_ns = Some((first_ns.min(event.start_ns), last_ns.max(event.end_ns)));
 }
 
 impl Seen {
@@ -141,11 +158,15 @@ impl Seen {
 
     /// Counts an event's time as a part of the run.
     fn include(&mut self, event: &Event) {
-        let (first_ns, last_ns) = self.span_ns.unwrap_or((event.start_ns, event.end_ns));
-        self.span_ns = Some((first_ns.min(event.start_ns), last_ns.max(event.end_ns)));
+        widen(&mut self.span_ns, event);
     }
 
     fn add_slice(&mut self, slice: &Event, fields: &Fields, cx: &mut Context) {
+        let is_unfinished = slice.flags.contains(Flags::UNFINISHED);
+        if is_unfinished && slice.is_command() {
+            return self.add_unfinished(slice, fields, cx);
+        }
+        self.has_unfinished_call |= is_unfinished && slice.is_call();
         self.include(slice);
         self.failed_kernels += u64::from(slice.category == Category::KERNEL && has_failed(slice));
         let Some(work) = Work::of(slice, fields) else { return };
@@ -153,6 +174,7 @@ impl Seen {
             Category::KERNEL => self.add_kernel(slice, work, fields, cx),
             Category::TRANSFER | Category::MAP => {
                 self.transfers.add(work);
+                self.longest_transfer_ns = self.longest_transfer_ns.max(work.mean_ns());
                 self.stalls.entry(device_of(slice, cx)).or_default().add(slice, fields, false);
             }
             Category::CALL if work.is_compiling(slice.meaning.role) => self.builds.add(work),
@@ -165,13 +187,35 @@ impl Seen {
         }
     }
 
+    fn add_unfinished(&mut self, command: &Event, fields: &Fields, cx: &mut Context) {
+        widen(&mut self.in_flight_ns, command);
+        match command.category {
+            _ if command.flags.contains(Flags::WAITING) => {}
+            Category::KERNEL => {
+                let kernel = self.kernel_of(command, fields, cx);
+                self.kernels[kernel].unfinished += 1;
+            }
+            Category::TRANSFER | Category::MAP => self.unfinished_transfers += 1,
+            _ => {}
+        }
+    }
+
+    /// The index of a launch's kernel, which is added if it is new.
+    fn kernel_of(&mut self, launch: &Event, fields: &Fields, cx: &mut Context) -> usize {
+        let (name, track) = (self.names.given(launch, cx).name, device_of(launch, cx));
+        let (device, _) = self.devices.insert_full((cx.track(track).name, cx.track(track).number), track);
+        let entry = self.kernels.entry((name, device, program_of(launch, fields)));
+        let index = entry.index();
+        entry.or_default();
+        index
+    }
+
     fn add_kernel(&mut self, launch: &Event, work: Work, fields: &Fields, cx: &mut Context) {
         self.first_kernel_ns =
             Some(self.first_kernel_ns.map_or(launch.start_ns, |ns| ns.min(launch.start_ns)));
-        let (name, track) = (self.names.given(launch, cx).name, device_of(launch, cx));
-        let (device, _) = self.devices.insert_full((cx.track(track).name, cx.track(track).number), track);
-        let kernel = self.kernels.entry((name, device, program_of(launch, fields))).or_default();
-        self.stalls.entry(track).or_default().add(launch, fields, kernel.sizes.is_empty());
+        let kernel = self.kernel_of(launch, fields, cx);
+        let kernel = &mut self.kernels[kernel];
+        self.stalls.entry(device_of(launch, cx)).or_default().add(launch, fields, kernel.sizes.is_empty());
         kernel.all.add(launch, work, fields);
         if !launch.flags.contains(Flags::UNTIMED) {
             kernel.longest.consider(work.mean_ns(), Span::of(launch));
@@ -205,51 +249,58 @@ impl Seen {
             [key::WORKER_NS, key::WORKER_WAIT_NS].map(|name| self.tally.total(name) as f64);
         let (first_ns, last_ns) = self.span_ns.unwrap_or_default();
         let length_ns = between(first_ns, last_ns);
-        let kernels =
-            self.kernels.into_iter().map(|((name, device, program), Times { all, sizes, longest })| {
-                let is_parallel = sizes.iter().any(|it| it.is_parallel);
-                let load = device_load(device).filter(|load| !load.is_quiet(length_ns));
-                let load = load.map(|load| if is_parallel { load } else { load.of_others() });
-                let turn_ns = self.stalls.get(&self.devices[device]).and_then(Stalls::turn_ns);
-                let mut sizes = Vec::from_iter(
-                    sizes
-                        .iter()
-                        .filter(|it| it.times.timed().count > 0)
-                        .map(|it| Launches::new(it.size, &it.times, it.is_parallel, load, turn_ns)),
-                );
-                sizes.sort_by_key(|launches| launches.size);
-                let mut cost = Cost::of_kernel(all.work().count, &sizes, load);
-                let is_on_cpu = self.cpu_devices.contains(&self.devices[device]);
-                if !is_on_cpu {
-                    cost.turn_ns = turn_ns.unwrap_or(0.0);
-                } else if is_parallel {
-                    cost.crowding = worker_wait_ns / worker_ns.max(1.0);
-                }
-                if sizes.is_empty() {
-                    // Estimates decide nothing, but they are the best figure to show.
-                    cost.work.ns = all.work().ns;
-                }
-                let options =
-                    program.and_then(|it| self.options.of(it)).map(|it| FixedState::default().hash_one(it));
-                Kernel {
-                    name: cx.name(name).into(),
-                    device,
-                    is_on_cpu,
-                    program,
-                    options,
-                    median_ns: all.spread().median(),
-                    work: all.work(),
-                    sizes,
-                    cost,
-                    longest: longest.span(),
-                }
-            });
+        let kernels = self.kernels.into_iter().map(|((name, device, program), times)| {
+            let Times { all, sizes, longest, unfinished } = times;
+            let is_parallel = sizes.iter().any(|it| it.is_parallel);
+            let load = device_load(device).filter(|load| !load.is_quiet(length_ns));
+            let load = load.map(|load| if is_parallel { load } else { load.of_others() });
+            let turn_ns = self.stalls.get(&self.devices[device]).and_then(Stalls::turn_ns);
+            let mut sizes = Vec::from_iter(
+                sizes
+                    .iter()
+                    .filter(|it| it.times.timed().count > 0)
+                    .map(|it| Launches::new(it.size, &it.times, it.is_parallel, load, turn_ns)),
+            );
+            sizes.sort_by_key(|launches| launches.size);
+            let mut cost = Cost::of_kernel(all.work().count, &sizes, load);
+            (cost.unfinished, cost.longest_ns) = (unfinished, longest.ns());
+            let is_on_cpu = self.cpu_devices.contains(&self.devices[device]);
+            if !is_on_cpu {
+                cost.turn_ns = turn_ns.unwrap_or(0.0);
+            } else if is_parallel {
+                cost.crowding = worker_wait_ns / worker_ns.max(1.0);
+            }
+            if sizes.is_empty() {
+                // Estimates decide nothing, but they are the best figure to show.
+                cost.work.ns = all.work().ns;
+            }
+            let options =
+                program.and_then(|it| self.options.of(it)).map(|it| FixedState::default().hash_one(it));
+            Kernel {
+                name: cx.name(name).into(),
+                device,
+                is_on_cpu,
+                program,
+                options,
+                median_ns: all.spread().median(),
+                work: all.work(),
+                sizes,
+                cost,
+                longest: longest.span(),
+            }
+        });
         let kernels: Vec<Kernel> = kernels.collect();
-        let borrowed_ns = kernels.iter().map(|kernel| kernel.cost.excess_ns).sum();
+        // An unfinished command may have run for all of its time in flight, or not at all.
+        let (in_flight_from_ns, in_flight_to_ns) = self.in_flight_ns.unwrap_or((last_ns, last_ns));
+        let unsampled_ns: f64 = kernels.iter().map(|kernel| kernel.cost.excess_ns).sum();
+        let borrowed_ns = unsampled_ns + between(in_flight_from_ns, last_ns) as f64;
 
+        // Only the launcher records the load, and only it learns of every signal that ends the program. One that
+        // exits while a thread is in a call may have given up on a hang.
+        let has_exited_cleanly = load.is_some() && !self.has_unfinished_call;
         let is_partial = self.was_cut
             || self.failed_kernels > 0
-            || self.tally.unfinished() > 0
+            || (self.tally.unfinished() > 0 && !has_exited_cleanly)
             || [key::LOST, key::OVERWRITTEN, key::STILL_RUNNING, key::TIME_FILTERS]
                 .iter()
                 .any(|&name| self.tally.total(name) > 0);
@@ -262,16 +313,21 @@ impl Seen {
         if self.failed_kernels > 0 {
             self.notes.push(format!("{} left out", counted(self.failed_kernels, "failed kernel")));
         }
-        if self.tally.lost() > 0 || self.tally.unfinished() > 0 {
-            let (lost, unfinished) =
-                (counted(self.tally.lost(), "record"), counted(self.tally.unfinished(), "command"));
-            self.notes.push(format!("{lost} lost, {unfinished} unfinished"));
+        if self.tally.lost() > 0 {
+            self.notes.push(format!("{} lost", counted(self.tally.lost(), "record")));
+        }
+        if self.tally.unfinished() > 0 {
+            self.notes.push(format!("{} unfinished", counted(self.tally.unfinished(), "command")));
         }
 
         let has_all_their_work = !is_partial
+            && kernels.iter().all(|kernel| kernel.cost.unfinished == 0)
             && self.devices.values().all(|device| self.cpu_devices.contains(device))
             && sum([self.tally.untimed, self.tally.estimated, self.tally.total(key::COMMAND_FILTERS)]) == 0;
-        let other_work_ns = sum(self.stalls.values().map(|it| it.compiling_ns).chain([self.transfers.ns]));
+        let unfinished_transfer_ns =
+            if self.unfinished_transfers > 0 { between(in_flight_from_ns, in_flight_to_ns) } else { 0 };
+        let compiling_ns = sum(self.stalls.values().map(|it| it.compiling_ns));
+        let other_work_ns = sum([compiling_ns, self.transfers.ns, unfinished_transfer_ns]);
         let workers = Workers { running_ns: worker_ns, other_work_ns: other_work_ns as f64 };
 
         let [core_ns, memory_ns] =
@@ -282,8 +338,15 @@ impl Seen {
             kernels,
             devices: self.devices.keys().map(|&(name, number)| (cx.name(name).into(), number)).collect(),
             options: self.options,
-            length: Cost::plain(Work::one(length_ns), load),
-            transfers: Cost::plain(self.transfers, load.filter(|_| !self.cpu_devices.is_empty())),
+            length: Cost {
+                excess_ns: between(last_ns, in_flight_to_ns) as f64,
+                ..Cost::plain(Work::one(length_ns), load)
+            },
+            transfers: Cost {
+                unfinished: self.unfinished_transfers,
+                longest_ns: self.longest_transfer_ns,
+                ..Cost::plain(self.transfers, load.filter(|_| !self.cpu_devices.is_empty()))
+            },
             builds: Cost::plain(self.builds, load),
             host: Cost {
                 borrowed_ns,

@@ -1,0 +1,36 @@
+//! What two totals may lack, because a run is partial or has left commands unfinished.
+
+use super::cost::Cost;
+use super::timings::Timings;
+
+/// What the totals of a comparison may lack.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Missing {
+    Nothing,
+    /// An earlier total lacks no more than this, and a later one any amount. Only a slowdown can be shown.
+    Time {
+        earlier_ns: f64,
+    },
+}
+
+impl Missing {
+    /// No change can be shown.
+    pub const UNBOUNDED: Self = Self::Time { earlier_ns: f64::INFINITY };
+
+    /// What is missing from these costs, of which each run has one.
+    pub fn of(costs: &[Vec<Cost>; 2], sides: [&[Timings]; 2]) -> Self {
+        let [is_earlier_partial, is_later_partial] = sides.map(|runs| runs.iter().any(|run| run.is_partial));
+        let [earlier_unfinished, later_unfinished] =
+            costs.each_ref().map(|side| side.iter().map(|cost| cost.unfinished).max().unwrap_or(0));
+        if is_earlier_partial {
+            Self::UNBOUNDED
+        } else if is_later_partial || earlier_unfinished > 0 || later_unfinished > 0 {
+            // A later run may have finished the very commands that an earlier one left. Each of those added no
+            // more to its total than the longest that was seen.
+            let longest_ns = costs.iter().flatten().map(|cost| cost.longest_ns).max().unwrap_or(0);
+            Self::Time { earlier_ns: earlier_unfinished as f64 * longest_ns as f64 }
+        } else {
+            Self::Nothing
+        }
+    }
+}

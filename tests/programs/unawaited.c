@@ -1,0 +1,49 @@
+/* Runs FIRST launches of `spin`, each of SECOND steps, waits for them, and ends in one of several ways. */
+#include "common.h"
+#include <signal.h>
+
+static Lane work(void) {
+    setup();
+    Lane lane = new_lane("spin", second, 0);
+    for (long i = 0; i < first; i++) launch(lane, NULL);
+    OK(clFinish(lane.queue));
+    return lane;
+}
+
+/* Nothing that is enqueued after this ever runs. */
+static void block(Lane lane) {
+    cl_event never = MAKE(clCreateUserEvent, context);
+    OK(clEnqueueMarkerWithWaitList(lane.queue, 1, &never, NULL));
+}
+
+static void nothing(void) { work(); }
+
+static void marker(void) { block(work()); }
+
+static void unmap(void) {
+    Lane lane = work();
+    void *mapped = MAKE(clEnqueueMapBuffer, lane.queue, lane.buffer, CL_TRUE, CL_MAP_READ, 0, 64, 0, NULL, NULL);
+    block(lane);
+    OK(clEnqueueUnmapMemObject(lane.queue, lane.buffer, mapped, 0, NULL, NULL));
+}
+
+static void same_kernel(void) {
+    Lane lane = work();
+    block(lane);
+    launch(lane, NULL);
+}
+
+static void other_kernel(void) {
+    Lane lane = work();
+    block(lane);
+    launch(lane_on(lane.queue, "tiny", 0), NULL);
+}
+
+static void killed(void) {
+    work();
+    raise(SIGKILL);
+}
+
+int main(int argc, char **argv) {
+    return RUN_MODE(MODE(nothing), MODE(marker), MODE(unmap), MODE(same_kernel), MODE(other_kernel), MODE(killed));
+}
