@@ -26,37 +26,54 @@ pub fn open(names: &[String]) -> Result<Box<dyn Source>> {
 
 /// The same for inputs that are open already. Each call gives the same events.
 pub fn read_all(inputs: &[Stored]) -> Result<Box<dyn Source>> {
+    read_until(inputs, Arc::new(|| false))
+}
+
+/// Says whether the user has asked to give a reading up.
+pub type Stop = Arc<dyn Fn() -> bool + Send + Sync>;
+
+/// The same for a reading that fails soon after `stop` holds, also in a trace's first pass, which gives no batches.
+pub fn read_until(inputs: &[Stored], stop: Stop) -> Result<Box<dyn Source>> {
     let inputs = inputs.to_vec();
-    Ok(Box::new(Prefetcher::new(move || read_here(inputs))?))
+    Ok(Box::new(Prefetcher::new(move || read_here(inputs, stop))?))
+}
+
+fn check(stop: &Stop) -> io::Result<()> {
+    if stop() { Err(io::Error::other("interrupted")) } else { Ok(()) }
 }
 
 /// Whether a small trace holds any call, command or range.
 pub fn has_slices(name: &str) -> Result<bool> {
-    let mut source = read_here(Stored::all(&[name.into()])?)?;
+    let mut source = open(&[name.into()])?;
     let (mut batch, mut cx) = (Batch::default(), Context::default());
     while source.read(&mut batch, &mut cx)? {}
     Ok(batch.events.iter().any(|event| event.is_slice()))
 }
 
-fn read_here(inputs: Vec<Stored>) -> Result<Box<dyn Source>> {
+fn read_here(inputs: Vec<Stored>, stop: Stop) -> Result<Box<dyn Source>> {
     let progress = Rc::new(Progress::new());
     let mut named: Vec<(String, Box<dyn Input>)> = Vec::new();
     for stored in inputs {
         progress.expect(stored.size * stored.passes);
         let name = shown_name(&stored.path).into();
-        named.push((name, Box::new(Opened { stored, position: 0, progress: progress.clone() })));
+        named.push((
+            name,
+            Box::new(Opened { stored, position: 0, progress: progress.clone(), stop: stop.clone() }),
+        ));
     }
-    Ok(Box::new(Shown { source: read::merge_with(named, Some(LocalFiles::symbolizer()))?, progress }))
+    Ok(Box::new(Shown { source: read::merge_with(named, Some(LocalFiles::symbolizer()))?, progress, stop }))
 }
 
 /// Takes the bar off the screen before plugins print their results.
 struct Shown {
     source: Box<dyn Source>,
     progress: Rc<Progress>,
+    stop: Stop,
 }
 
 impl Source for Shown {
     fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
+        check(&self.stop)?;
         let more = self.source.read(batch, cx);
         if more != Ok(true) {
             self.progress.clear();
@@ -135,6 +152,7 @@ struct Opened {
     stored: Stored,
     position: u64,
     progress: Rc<Progress>,
+    stop: Stop,
 }
 
 /// What messages call the input with this name.
@@ -166,6 +184,7 @@ fn spool(mut stream: File) -> io::Result<File> {
 
 impl Read for Opened {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        check(&self.stop)?;
         let count = self.stored.read_at(buffer, self.position)?;
         self.position += count as u64;
         self.progress.advance(count as u64);
@@ -183,4 +202,18 @@ impl Seek for Opened {
         self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position)
     }
+}
+
+#[test]
+fn a_reading_can_be_given_up_in_the_first_pass_over_a_trace() {
+    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+    let mut trace = tempfile::NamedTempFile::new().unwrap();
+    let events = vec![r#"{"ph":"X","name":"k","pid":1,"tid":1,"ts":1,"dur":1}"#; 100_000];
+    io::Write::write_all(&mut trace, format!("[{}]", events.join(",")).as_bytes()).unwrap();
+    let inputs = Stored::all(&[trace.path().to_string_lossy().into()]).unwrap();
+    let asked = AtomicU32::new(0);
+    let first_batch = read_until(&inputs, Arc::new(move || asked.fetch_add(1, Relaxed) >= 3))
+        .and_then(|mut source| source.read(&mut Batch::default(), &mut Context::default()));
+    assert!(first_batch.unwrap_err().to_string().ends_with("interrupted"));
 }

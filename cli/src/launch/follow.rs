@@ -1,10 +1,8 @@
 //! Runs a growing recording through the bus.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
@@ -25,7 +23,7 @@ use super::summary::Summary;
 use super::timing_costs;
 use super::trim::{Settled, Trim};
 use crate::io::files::Files;
-use crate::io::input::{self, Stored};
+use crate::io::input::{self, Stop, Stored};
 use crate::io::prefetcher::Prefetcher;
 use crate::io::symbols::LocalFiles;
 use crate::io::system::now_ns;
@@ -123,11 +121,8 @@ pub fn follow(
     drop(source);
     let Outcome { gaps, preface, size, tail } = outcome.recv()?;
     let stored = [Stored::recording(&recording.path, file, size, &preface, &tail)];
-    let is_given_up = Rc::new(Cell::new(false));
-    let read_again = |inputs: &[Stored]| -> Result<Box<dyn Source>> {
-        let (program, is_given_up) = (program.clone(), is_given_up.clone());
-        Ok(Box::new(Interruptible { source: input::read_all(inputs)?, program, is_given_up }))
-    };
+    let stop = stop_of_rereading(program.clone());
+    let read_again = |inputs: &[Stored]| input::read_until(inputs, stop.clone());
     let mut open_trace = || {
         let trace = files.final_trace().ok_or_else(|| Error::new("no trace has the pipeline's result"))?;
         read_again(&Stored::all(&[trace.path().to_string_lossy().into()])?)
@@ -160,22 +155,15 @@ struct Outcome {
     tail: Vec<u8>,
 }
 
-/// A second reading, which the user can give up without losing the outputs.
-struct Interruptible {
-    source: Box<dyn Source>,
-    program: Program,
-    /// All further readings share it, so that one Ctrl-C skips them all.
-    is_given_up: Rc<Cell<bool>>,
-}
-
-impl Source for Interruptible {
-    fn read(&mut self, batch: &mut Batch, cx: &mut Context) -> Result<bool> {
-        if self.is_given_up.get() || self.program.take_interrupt() {
-            self.is_given_up.set(true);
-            return Err(Error::new("interrupted"));
+/// Lets one Ctrl-C skip all further readings, without losing the outputs.
+fn stop_of_rereading(program: Program) -> Stop {
+    let is_given_up = AtomicBool::new(false);
+    Arc::new(move || {
+        if program.take_interrupt() {
+            is_given_up.store(true, Relaxed);
         }
-        self.source.read(batch, cx)
-    }
+        is_given_up.load(Relaxed)
+    })
 }
 
 /// Gives all our threads this priority back, which only a privileged user can do.
