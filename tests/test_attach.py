@@ -214,6 +214,13 @@ def test_nor_is_a_driver_that_is_opened_and_never_used(clscope):
     assert recorded.trace.info["lost"] == 0 and "was not traced" not in recorded.stderr
 
 
+@pytest.mark.parametrize(("flags", "lost"), [([], 0), (["-DBY_EXPORT"], 0), (["-DWITHOUT_LAYERS"], 1)])
+def test_a_hidden_loader_counts_also_if_its_process_never_exits(clscope, flags, lost):
+    env = runtimes.mock() | {"DRIVER": str(runtimes.mock_library())}
+    script = f"import ctypes, os; ctypes.CDLL({str(hidden_loader(*flags))!r}); os._exit(0)"
+    assert clscope.record([sys.executable, "-c", script], env=env).trace.info["lost"] == lost
+
+
 def test_a_hidden_loader_is_told_of_after_any_number_of_probes(clscope, tmp_path):
     env = runtimes.mock() | {"DRIVER": str(runtimes.mock_library())}
     probes = [shutil.copy(hidden_loader("-DWITHOUT_LAYERS", "-DPROBING"), tmp_path / f"{n}.so") for n in range(16)]

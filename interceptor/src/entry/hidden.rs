@@ -21,6 +21,8 @@ use crate::sys::storage;
 use crate::sys::trampolines::pass_return_address;
 
 const GET_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
+/// The cause that the recording gives.
+const ERRNO: u64 = libc::ENOTSUP as u64;
 
 type Lookup = unsafe extern "C" fn(*const c_char) -> Address;
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut Handle, *mut cl_uint) -> cl_int;
@@ -43,6 +45,9 @@ static UNHOOKED: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; _];
 static LAYERED: AtomicUsize = AtomicUsize::new(0);
 /// Whether a driver has given a platform through its exported function, as to a program that uses `dlsym` alone.
 static IS_EXPORT_USED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the launcher counts this process as untraced.
+static IS_COUNTED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the library's symbols lead to hooks.
 pub fn is_hooked(library: Library) -> bool {
@@ -126,6 +131,7 @@ unsafe extern "C" fn get_platforms<const SLOT: usize>(
             Some(loader) => _ = place_of(&UNHOOKED, loader),
             None => IS_EXPORT_USED.store(true, Relaxed),
         }
+        set_counted(has_hidden_loader());
     }
     status
 }
@@ -133,20 +139,36 @@ unsafe extern "C" fn get_platforms<const SLOT: usize>(
 /// Notes that our layer has reached a loader whose symbols are not hooked.
 pub fn count_layered_loader() {
     LAYERED.fetch_add(1, Relaxed);
+    set_counted(has_hidden_loader());
+}
+
+fn has_hidden_loader() -> bool {
+    let bypasses_loaders = IS_EXPORT_USED.load(Relaxed) && !DispatchTable::any_is_taken();
+    bypasses_loaders
+        || UNHOOKED.iter().filter(|place| place.load(Relaxed) != 0).count() > LAYERED.load(Relaxed)
+}
+
+/// Keeps the launcher's count up to date, for the case that the process never gets to [`report`].
+fn set_counted(is_counted: bool) {
+    match (IS_COUNTED.swap(is_counted, Relaxed), is_counted) {
+        (false, true) => storage::count_untraced(ERRNO),
+        (true, false) => storage::uncount_untraced(),
+        _ => {}
+    }
 }
 
 /// Leaves it to the parent of a forked child to tell of the loaders that it has used.
 pub fn forget() {
     UNHOOKED.iter().chain([&LAYERED]).for_each(|word| word.store(0, Relaxed));
     IS_EXPORT_USED.store(false, Relaxed);
+    IS_COUNTED.store(false, Relaxed);
 }
 
 /// Runs when the process exits. Only then is it clear that a loader will not start our layer.
 pub fn report() {
     let Some(recording) = &CONFIG.path else { return };
-    let may_bypass_loaders = IS_EXPORT_USED.load(Relaxed) && !DispatchTable::any_is_taken();
-    let unhooked = UNHOOKED.iter().filter(|place| place.load(Relaxed) != 0).count();
-    let reason = if may_bypass_loaders || unhooked > LAYERED.load(Relaxed) {
+    set_counted(false);
+    let reason = if has_hidden_loader() {
         "is hidden inside it"
     } else if has_untraced_namespace() {
         "was opened by dlmopen"
@@ -158,7 +180,7 @@ pub fn report() {
          Link it with libOpenCL.so",
         std::process::id()
     ));
-    storage::mark_untraced(recording, CONFIG.start_ns, libc::ENOTSUP as u64);
+    storage::mark_untraced(recording, CONFIG.start_ns, ERRNO);
 }
 
 /// Nothing is preloaded into a namespace of `dlmopen`, so only our layer can bring the interceptor there.

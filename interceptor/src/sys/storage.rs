@@ -189,11 +189,23 @@ pub fn map_launcher_file(recording: &Path) {
 pub fn mark_untraced(recording: &Path, process: u64, errno: u64) {
     let folder = folder_of(recording);
     let marker = folder.join(Entry::Untraced { process, errno }.name());
-    if in_folder(&folder, || create_empty(marker.clone())).is_err()
-        && let Some(words) = SHUT_OUT.get()
-    {
+    if in_folder(&folder, || create_empty(marker.clone())).is_err() {
+        count_untraced(errno);
+    }
+}
+
+/// Adds this process to the launcher's count of those that could not record, if there is a launcher.
+pub fn count_untraced(errno: u64) {
+    if let Some(words) = SHUT_OUT.get() {
         words[shut_out::ERRNO].store(errno, Relaxed);
         words[shut_out::COUNT].fetch_add(1, Relaxed);
+    }
+}
+
+/// Takes it out of that count again.
+pub fn uncount_untraced() {
+    if let Some(words) = SHUT_OUT.get() {
+        words[shut_out::COUNT].fetch_sub(1, Relaxed);
     }
 }
 

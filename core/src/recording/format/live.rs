@@ -24,7 +24,7 @@ pub const LAUNCHER: &str = "launcher";
 /// The words of the [`LAUNCHER`] file. A process maps them as it starts, so that it can still be counted once it
 /// has shut itself out of the folder, as by changing its user or its root.
 pub mod shut_out {
-    /// How many processes could neither record nor leave an [`Untraced`](super::Entry::Untraced) entry.
+    /// How many processes could not record, and have left no [`Untraced`](super::Entry::Untraced) entry.
     pub const COUNT: usize = 0;
     /// What stopped the last of them.
     pub const ERRNO: usize = 1;
