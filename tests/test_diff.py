@@ -59,6 +59,13 @@ def test_a_command_that_nobody_waits_for_hides_no_launches(clscope, ending, verd
     assert kernel_time["verdict"] == verdict
 
 
+def test_a_crash_that_a_script_hides_leaves_a_partial_run(clscope):
+    whole = ending_with(clscope, "nothing", 100)
+    crashed = clscope.record(["sh", "-c", '"$0" crashes 40 200000; true', program("unawaited")], env=runtimes.mock())
+    assert gate(clscope, whole, crashed, status=0)["verdict"]["verdict"] == "unclear"
+    assert gate(clscope, crashed, whole, status=0)["verdict"]["remedy"] == "record whole runs"
+
+
 @pytest.mark.parametrize(("ending", "flags"), [("killed", []), ("nothing", ["--first-enqueue", "20"])])
 def test_a_partial_run_fails_if_it_already_exceeds_a_whole_one(clscope, ending, flags):
     whole = ending_with(clscope, "nothing", 100)

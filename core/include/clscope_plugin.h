@@ -125,6 +125,7 @@ typedef uint64_t ClscopeFrameFlags;
 #define ClscopeKey_MEMORY_YARDSTICK_NS 76
 #define ClscopeKey_UNMET_REQUIREMENTS 77
 #define ClscopeKey_UNMEASURED_TIMING 78
+#define ClscopeKey_LEFT_AT_EXIT 79
 
 #define ClscopeTag_INT 0
 

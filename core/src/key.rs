@@ -174,4 +174,6 @@ keys! {
     UNMET_REQUIREMENTS = 77 "unmet_requirements";
     /// Total: the models of device whose enqueue calls may hide a cost of timing that they do not state.
     UNMEASURED_TIMING = 78 "unmeasured_timing";
+    /// Total: the unfinished commands of processes that exited by themselves, with no thread in a call.
+    LEFT_AT_EXIT = 79 "left_at_exit";
 }

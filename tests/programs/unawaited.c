@@ -44,6 +44,12 @@ static void killed(void) {
     raise(SIGKILL);
 }
 
+static void crashes(void) {
+    unmap();
+    raise(SIGKILL);
+}
+
 int main(int argc, char **argv) {
-    return RUN_MODE(MODE(nothing), MODE(marker), MODE(unmap), MODE(same_kernel), MODE(other_kernel), MODE(killed));
+    return RUN_MODE(MODE(nothing), MODE(marker), MODE(unmap), MODE(same_kernel), MODE(other_kernel), MODE(killed),
+                    MODE(crashes));
 }

@@ -34,11 +34,12 @@ const NUMBERS: [Name; 21] = [
 ];
 
 /// The names by which reports know pauses, kills and totals.
-const OWN_NAMES: [Name; 19] = [
+const OWN_NAMES: [Name; 20] = [
     key::NOT_CAPTURED,
     key::KILLED,
     key::LOST,
     key::UNFINISHED,
+    key::LEFT_AT_EXIT,
     key::OVERWRITTEN,
     key::TIMES_LOST,
     key::UNTRACED_FUNCTIONS,

@@ -194,7 +194,8 @@ fn least_by_quickest([before, after]: &[Vec<f64>; 2]) -> f64 {
 
 impl Change {
     /// The change of a total.
-    pub fn of_total(costs: [&[Cost]; 2], drift: Drift, missing: Missing) -> Self {
+    pub fn of_total(costs: &[Vec<Cost>; 2], drift: Drift, missing: Missing) -> Self {
+        let costs = costs.each_ref().map(Vec::as_slice);
         let [before, after] = Side::both(costs, drift);
         let least_by =
             |ranges: &dyn Fn(&Side) -> Vec<Range>| ratio(floor(&ranges(&after)), bar(&ranges(&before)));

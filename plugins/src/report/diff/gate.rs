@@ -3,7 +3,7 @@
 use super::change::{Change, Drift, Range, SEVERAL_RUNS, median};
 use super::cost::Cost;
 use super::drift::Machine;
-use super::missing::Missing;
+use super::missing::{Missing, partial_sides};
 use super::pairing::{Pair, pairs};
 use super::processor_time::ProcessorTime;
 use super::timings::{Kernel, Timings};
@@ -116,10 +116,6 @@ fn host_share(run: &Timings) -> f64 {
     ((run.host.work.ns as f64 + run.builds.work.ns as f64) / run.length.work.ns.max(1) as f64).min(1.0)
 }
 
-fn total_change([before, after]: &[Vec<Cost>; 2], drift: Drift, missing: Missing) -> Change {
-    Change::of_total([before, after], drift, missing)
-}
-
 /// What a change is judged by, beside its own times.
 #[derive(Clone, Copy)]
 struct Evidence {
@@ -161,7 +157,7 @@ impl<'a> Judgement<'a> {
         };
 
         let part = |name, costs: [Vec<Cost>; 2], evidence: Evidence, missing| {
-            let change = total_change(&costs, evidence.drift, missing)
+            let change = Change::of_total(&costs, evidence.drift, missing)
                 .shown_within(evidence.room_in_processor_time)
                 .at_least(evidence.least_by_processor_time);
             Part { name, costs, change, verdict: Verdict::on(&[change], threshold) }
@@ -171,7 +167,7 @@ impl<'a> Judgement<'a> {
             part(name, costs, evidence, missing)
         };
         // A partial run may have idled until it was stopped, and the commands that it lacks look like host time.
-        let is_partial = sides.iter().copied().flatten().any(|run| run.is_partial);
+        let is_partial = partial_sides(sides).contains(&true);
         let missing_from_length = if is_partial { Missing::UNBOUNDED } else { Missing::Nothing };
         let of_runs = |cost: fn(&Timings) -> Cost| sides.map(|runs| runs.iter().map(cost).collect());
         let mut judgement = Self {
@@ -234,7 +230,7 @@ impl<'a> Judgement<'a> {
         let launch = Change::of_launch([&before, &after], evidence.drift);
         let costs = pooled([&pair], self.sides);
         let missing = Missing::of(&costs, self.sides);
-        let by_durations = Some(total_change(&costs, evidence.drift, missing))
+        let by_durations = Some(Change::of_total(&costs, evidence.drift, missing))
             .filter(|total| missing == Missing::Nothing || total.least > 0.0);
         let [launch, by_durations] = [launch, by_durations]
             .map(|change| change.map(|it| it.shown_within(evidence.room_in_processor_time)));
@@ -281,7 +277,7 @@ impl<'a> Judgement<'a> {
             pooled(self.kernels.iter().filter(|it| is_replaced(it)).map(|it| &it.pair), self.sides);
         let missing = Missing::of(&replaced, self.sides);
         let change =
-            if are_any_gone { total_change(&replaced, drift, missing) } else { self.kernel_time.change };
+            if are_any_gone { Change::of_total(&replaced, drift, missing) } else { self.kernel_time.change };
         let can_tell = self.kernel_time.verdict != Verdict::Estimated;
         let together = if can_tell { Standing::of(change, self.threshold) } else { Standing::Undecided };
         let together = if together == Standing::Passed && are_any_gone { Standing::Offset } else { together };

@@ -3,6 +3,11 @@
 use super::cost::Cost;
 use super::timings::Timings;
 
+/// Whether each side has a run that is partial.
+pub fn partial_sides(sides: [&[Timings]; 2]) -> [bool; 2] {
+    sides.map(|runs| runs.iter().any(|run| run.is_partial))
+}
+
 /// What the totals of a comparison may lack.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Missing {
@@ -19,7 +24,7 @@ impl Missing {
 
     /// What is missing from these costs, of which each run has one.
     pub fn of(costs: &[Vec<Cost>; 2], sides: [&[Timings]; 2]) -> Self {
-        let [is_earlier_partial, is_later_partial] = sides.map(|runs| runs.iter().any(|run| run.is_partial));
+        let [is_earlier_partial, is_later_partial] = partial_sides(sides);
         let [earlier_unfinished, later_unfinished] =
             costs.each_ref().map(|side| side.iter().map(|cost| cost.unfinished).max().unwrap_or(0));
         if is_earlier_partial {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::change::{Change, SEVERAL_RUNS, median, minimum};
 use super::cost::Cost;
 use super::gate::{JudgedKernel, Judgement, Part, Standing, Verdict};
+use super::missing::partial_sides;
 use super::pairing::changed_device;
 use super::timings::Kernel;
 use crate::report::analysis::namesakes::BuildOptions;
@@ -286,7 +287,7 @@ fn remedy(judgement: &Judgement, costs: &[Cost]) -> &'static str {
         "use a driver whose timestamps work"
     } else if any(|cost| cost.samples.is_none()) {
         "record runs that launch kernels"
-    } else if judgement.sides.iter().copied().flatten().any(|run| run.is_partial) {
+    } else if partial_sides(judgement.sides).contains(&true) {
         "record whole runs"
     } else if any(|cost| cost.unfinished > 0) {
         "have the program wait for its kernels before it exits"
@@ -437,8 +438,7 @@ fn notes(judgement: &Judgement) -> Vec<String> {
             notes.extend(run.notes.iter().map(|note| format!("{which}: {note}")));
         }
     }
-    let [is_earlier_partial, is_later_partial] =
-        judgement.sides.map(|runs| runs.iter().any(|run| run.is_partial));
+    let [is_earlier_partial, is_later_partial] = partial_sides(judgement.sides);
     if is_earlier_partial {
         notes.push("an earlier run is partial, so only typical launches are judged, and no totals".into());
     } else if is_later_partial {

@@ -102,7 +102,7 @@ impl Run {
         self
     }
 
-    /// Ends the run under `record`, with commands in flight whose slices last this long.
+    /// Ends the run by an exit, with commands in flight whose slices last this long.
     fn leaving(mut self, category: Category, name: &str, count: u64, us: i64) -> Self {
         for _ in 0..count {
             let end_ns = self.now_ns + us * US;
@@ -110,6 +110,7 @@ impl Run {
             self.trace.field(key::PROGRAM, Value::Uint(self.program));
         }
         self.trace.batch.tally(key::UNFINISHED, count);
+        self.trace.batch.tally(key::LEFT_AT_EXIT, count);
         self.waiting(0.0)
     }
 
@@ -467,7 +468,7 @@ fn a_run_that_broke_off_is_not_faster() {
 /// A way to make a run partial.
 type Cut = fn(&mut Run);
 
-const CUTS: [Cut; 9] = [
+const CUTS: [Cut; 8] = [
     |run| run.trace.batch.tally(key::LOST, 1),
     |run| run.trace.batch.tally(key::OVERWRITTEN, 1),
     |run| run.trace.batch.tally(key::STILL_RUNNING, 1),
@@ -475,15 +476,8 @@ const CUTS: [Cut; 9] = [
     |run| run.trace.batch.push(Event::new(Kind::INSTANT, key::KILLED, run.now_ns), []),
     |run| run.trace.batch.push(Event::slice(Category::RANGE, key::NOT_CAPTURED, run.queue, 0, 1), []),
     |run| run.last().error = -5,
-    // Without the launcher, nothing says that the program ended by itself.
+    // Nothing says that the program ended by itself.
     |run| run.trace.slice(Category::MAP, "unmap", run.queue, 0, 1).flags = Flags::UNFINISHED,
-    // A watchdog ends the program while it waits.
-    |run| {
-        let thread = run.trace.thread(1);
-        run.trace.slice(Category::CALL, "clFinish", thread, 0, 1).flags = Flags::UNFINISHED;
-        run.trace.slice(Category::MAP, "unmap", run.queue, 0, 1).flags = Flags::UNFINISHED;
-        run.trace.batch.tally(key::CPU_NS, 1);
-    },
 ];
 
 fn partial(mut run: Run, cut: Cut) -> Run {

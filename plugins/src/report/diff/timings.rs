@@ -121,7 +121,6 @@ struct Seen {
     unfinished_transfers: u64,
     /// From the first enqueue of a command that never finished to the end of its process.
     in_flight_ns: Option<(i64, i64)>,
-    has_unfinished_call: bool,
     builds: Work,
     busy: Coverage,
     /// The estimated time of the commands that were only counted.
@@ -162,11 +161,9 @@ impl Seen {
     }
 
     fn add_slice(&mut self, slice: &Event, fields: &Fields, cx: &mut Context) {
-        let is_unfinished = slice.flags.contains(Flags::UNFINISHED);
-        if is_unfinished && slice.is_command() {
+        if slice.flags.contains(Flags::UNFINISHED) && slice.is_command() {
             return self.add_unfinished(slice, fields, cx);
         }
-        self.has_unfinished_call |= is_unfinished && slice.is_call();
         self.include(slice);
         self.failed_kernels += u64::from(slice.category == Category::KERNEL && has_failed(slice));
         let Some(work) = Work::of(slice, fields) else { return };
@@ -295,12 +292,9 @@ impl Seen {
         let unsampled_ns: f64 = kernels.iter().map(|kernel| kernel.cost.excess_ns).sum();
         let borrowed_ns = unsampled_ns + between(in_flight_from_ns, last_ns) as f64;
 
-        // Only the launcher records the load, and only it learns of every signal that ends the program. One that
-        // exits while a thread is in a call may have given up on a hang.
-        let has_exited_cleanly = load.is_some() && !self.has_unfinished_call;
         let is_partial = self.was_cut
             || self.failed_kernels > 0
-            || (self.tally.unfinished() > 0 && !has_exited_cleanly)
+            || self.tally.unfinished() > self.tally.total(key::LEFT_AT_EXIT)
             || [key::LOST, key::OVERWRITTEN, key::STILL_RUNNING, key::TIME_FILTERS]
                 .iter()
                 .any(|&name| self.tally.total(name) > 0);

@@ -178,7 +178,12 @@ impl Process {
             }
         }
         let has_gaps = !self.objects.is_format_1 && (errno != 0 || self.streams.lost > 0);
+        let unfinished_before = out.unfinished;
         self.objects.end(end_ns, has_gaps, out, cx);
+        // A process that exits while a thread is in a call may have given up on a hang.
+        if exited && !was_in_a_call {
+            out.left_at_exit += out.unfinished - unfinished_before;
+        }
         (ended && !exited && was_in_a_call).then_some(end_ns)
     }
 

@@ -181,6 +181,7 @@ impl Run {
         ready.tally(key::LOST, out.lost);
         ready.tally(key::UNFINISHED, out.unfinished);
         for (name, count) in [
+            (key::LEFT_AT_EXIT, out.left_at_exit),
             (key::OVERWRITTEN, out.overwritten),
             (key::STILL_RUNNING, self.still_running),
             (key::TIMES_LOST, out.times_lost),
