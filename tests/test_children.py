@@ -41,7 +41,6 @@ def test_the_childs_own_lists_are_extended_once(clscope):
     assert {name for name in variables if not name.startswith("CLSCOPE_")} == {
         "LD_PRELOAD",
         "ASAN_OPTIONS",
-        "TSAN_OPTIONS",
         "OPENCL_LAYERS",
         "OTHER",
     }

@@ -1,6 +1,7 @@
 """A thread that leaves an OpenCL call by `longjmp` or `exit` has its later calls recorded."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -22,7 +23,7 @@ def leave(clscope, mode, *flags, times=1, app=None):
 
 
 def calls_left(trace):
-    return sorted(note.removeprefix("the program left ").split(" by ")[0] for note in trace.info["notes"])
+    return sorted(re.findall(r"the program left (.*?) by `", "\n".join(trace.info["notes"])))
 
 
 @pytest.mark.parametrize(
@@ -89,12 +90,19 @@ def test_the_exit_handlers_calls_are_recorded_inside_a_wait_that_never_returns(c
     assert (len(trace.kernels), calls_left(trace), wait.args["unfinished"]) == (11, ["an OpenCL call"], True)
 
 
-def test_sanitize_says_that_it_does_not_follow_a_jump(clscope):
-    said = clscope.run("sanitize", "--", program("leaves"), "by_jump", env=runtimes.mock(), status=None).stderr
-    assert "any later calls of that thread are not in the trace" in said
+@pytest.mark.parametrize("mode", ["by_jump", "from_a_callback"])
+def test_a_tool_that_changes_the_run_goes_on_after_a_jump(clscope, mode):
+    assert len(calls_left(leave(clscope, mode, "--build-options", "-DUNUSED"))) == 1
 
 
-def test_an_exit_while_pocls_records_are_written_out_does_not_hang(clscope):
-    run = clscope.record([program("exits_in_a_write", "-rdynamic")], env=runtimes.pocl())
-    assert len(run.trace.kernels) == 10
+def test_sanitize_checks_the_launches_after_a_jump_on_pocl(clscope):
+    said = clscope.run("sanitize", "--", program("leaves"), "by_jump", env=runtimes.pocl()).stderr
+    assert "No findings. Checked 10 kernel runs" in said
+
+
+@pytest.mark.parametrize("ending", ["exit", "jump"])
+def test_leaving_while_pocls_records_are_written_out_is_a_loss_and_no_hang(clscope, ending):
+    run = clscope.record([program("leaves_a_write", "-rdynamic"), f"by_{ending}"], env=runtimes.pocl())
+    assert (len(run.trace.kernels), run.trace.info["lost"]) == (10, 1)
     assert "a signal handler left clscope's own code" in run.stderr
+    assert "hang" not in run.stderr and "killed" not in run.stderr

@@ -149,7 +149,7 @@ def test_a_new_interceptor_removes_those_that_have_long_been_unused(clscope, tmp
     cache, env = tmp_path / "cache" / "clscope", {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     cache.mkdir(parents=True, mode=0o700)
     for name, days in {"unused": 31, "recent": 29, "loaded": 31, "pinned": None}.items():
-        for ending in ["so", "so.layer", "so.tsan", "so.supp"] + ["lease"] * bool(days):
+        for ending in ["so", "so.layer"] + ["lease"] * bool(days):
             (file := cache / f"libclscope-{name}.{ending}").touch()
             os.utime(file, (0, time.time() - (days or 100) * 24 * 3600))
     with process.started(["sh", "-c", "echo; cat"], env={"IN_USE": "libclscope-loaded.so"}, cwd=tmp_path) as user:

@@ -76,14 +76,22 @@ def test_process_state(clscope, mode):
     assert_unnoticed(clscope, runtimes.mock(), mode)
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-15"])
-def test_thread_sanitizer_finds_the_programs_race_and_none_of_the_tracers(clscope, tmp_path, compiler):
-    clscope.untraced([compiler, "-g", "-fsanitize=thread", SOURCES / "racing.c", "-o", "app", "-lOpenCL"])
-    for wrapper in [], ["env", "-u", "TSAN_OPTIONS"]:
-        recorded = clscope.record([*wrapper, "./app", "apart"], env=runtimes.mock())
-        assert len(recorded.trace.kernels) == 6000
-    env = runtimes.mock() | {"TSAN_OPTIONS": "exitcode=9"}
-    said = clscope.record(["./app", "in_callbacks"], env=env, status=9).stderr
+@pytest.fixture(params=["gcc", "clang-15"])
+def watched(request, clscope):
+    """racing.c, built with ThreadSanitizer."""
+    clscope.untraced([request.param, "-g", "-fsanitize=thread", SOURCES / "racing.c", "-o", "app", "-lOpenCL"])
+    return "./app"
+
+
+@pytest.mark.parametrize("flags", [[], ["--sample"], ["--stacks"]], ids=["full", "sample", "stacks"])
+@pytest.mark.parametrize("driver", [runtimes.mock, runtimes.pocl], ids=["mock", "pocl"])
+def test_thread_sanitizer_finds_no_race_in_the_tracer(clscope, watched, driver, flags):
+    trace = clscope.record([watched, "apart"], *flags, env=driver()).trace
+    assert sum(kernel.args.get("count", 1) for kernel in trace.kernels) == 4000
+
+
+def test_thread_sanitizer_still_finds_the_programs_race(clscope, watched):
+    said = clscope.record([watched, "in_callbacks"], env=runtimes.mock(), status=66).stderr
     assert said.count("WARNING: ThreadSanitizer") == 1 and "Location is global" in said
 
 

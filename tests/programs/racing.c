@@ -3,13 +3,14 @@
 #include <stdatomic.h>
 
 static void *own_kernels(void *unused) {
-    run_kernels(3000);
+    run_kernels(1000);
     return unused;
 }
 
+/* The second pair of threads takes over what the tracer kept for the first. */
 static void apart(void) {
     setup();
-    in_threads(2, own_kernels);
+    for (int pair = 0; pair < 2; pair++) in_threads(2, own_kernels);
 }
 
 static int deleted;

@@ -2,11 +2,11 @@
 
 use std::env::var_os;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use clscope_core::recording::format::{
-    ASAN_OPTION, LIBRARY_PREFIX, NEEDS_VARIABLE, PATH_VARIABLE, RING_VARIABLE, WINDOW_VARIABLE, tsan_option,
+    ASAN_OPTION, LIBRARY_PREFIX, NEEDS_VARIABLE, PATH_VARIABLE, RING_VARIABLE, WINDOW_VARIABLE,
 };
 use clscope_core::{Needs, Result, Window};
 
@@ -21,7 +21,6 @@ pub fn variables(
     window: &Window,
 ) -> Result<Vec<(&'static str, OsString)>> {
     let interceptor = unpack()?;
-    let tsan = OsString::from_vec(tsan_option(interceptor.as_os_str().as_bytes()));
     Ok(vec![
         (PATH_VARIABLE, std::path::absolute(recording)?.into()),
         (RING_VARIABLE, ring_bytes.map(|bytes| bytes.to_string()).unwrap_or_default().into()),
@@ -30,11 +29,6 @@ pub fn variables(
         ("LD_PRELOAD", extended("LD_PRELOAD", interceptor.as_os_str())),
         ("OPENCL_LAYERS", extended("OPENCL_LAYERS", layer_of(&interceptor).as_os_str())),
         ("ASAN_OPTIONS", extended("ASAN_OPTIONS", ASAN_OPTION.as_ref())),
-        // The user's options come last, so that they win.
-        (
-            "TSAN_OPTIONS",
-            Vec::from_iter([tsan].into_iter().chain(var_os("TSAN_OPTIONS"))).join(OsStr::new(":")),
-        ),
     ])
 }
 

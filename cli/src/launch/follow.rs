@@ -124,7 +124,8 @@ pub fn follow(
     let stop = stop_of_rereading(program.clone());
     let read_again = |inputs: &[Stored]| input::read_until(inputs, stop.clone());
     let mut open_trace = || {
-        let trace = files.final_trace().ok_or_else(|| Error::new("no trace has the pipeline's result"))?;
+        let trace =
+            files.final_trace().ok_or_else(|| Error::new("none that it can read ends the pipeline"))?;
         read_again(&Stored::all(&[trace.path().to_string_lossy().into()])?)
     };
     let mut reopen = || {

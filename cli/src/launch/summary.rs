@@ -60,7 +60,9 @@ impl Summary {
         if let Some(error) = failure {
             match sum_up(open_trace) {
                 Ok(exact) => text = exact,
-                Err(_) => say(format_args!("`{NAME}` could not read the run a second time: {error}")),
+                Err(also) => say(format_args!(
+                    "`{NAME}` could not read the run a second time: {error}; nor the trace: {also}"
+                )),
             }
         }
         // A closed terminal must not cost the user the trace.
@@ -74,6 +76,7 @@ fn sum_up(open: &mut Reopen<'_>) -> Result<String> {
     let mut host = MemoryHost::default();
     let pipeline = Pipeline { entries: vec![Entry::named(NAME)] };
     pipeline.build(&clscope_plugins::registry(), &mut host)?.run_rereading(open)?;
+    // That host keeps the console as the file without a name.
     Ok(host.text(""))
 }
 

@@ -1,6 +1,5 @@
 //! Puts the interceptor where programs can load it, and removes those of other versions that nobody uses.
 
-use std::borrow::Cow;
 use std::env::{temp_dir, var_os};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -10,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use clscope_core::recording::format::{LAYER_SUFFIX, LIBRARY_PREFIX, TSAN_SUFFIX};
+use clscope_core::recording::format::{LAYER_SUFFIX, LIBRARY_PREFIX};
 use clscope_core::{Error, Result};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use rustix::process::geteuid;
@@ -25,35 +24,13 @@ const LEASE: &str = "lease";
 /// Other hosts may share the folder, so this is longer than their jobs last.
 const UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// The path of a file of suppressions for ThreadSanitizer is the interceptor's own with this added.
-const SUPPRESSIONS_SUFFIX: &str = ".supp";
-
 pub fn layer_of(interceptor: &Path) -> PathBuf {
-    beside(interceptor, LAYER_SUFFIX)
-}
-
-fn beside(interceptor: &Path, suffix: &str) -> PathBuf {
     let mut path = interceptor.as_os_str().to_owned();
-    path.push(suffix);
+    path.push(LAYER_SUFFIX);
     path.into()
 }
 
-/// The interceptor's files, each with its content.
-///
-/// ThreadSanitizer sees the interceptor's calls of `malloc` and `memcpy`, but not its locks, and would report races.
-fn files(interceptor: &Path) -> [(PathBuf, Cow<'static, [u8]>); 4] {
-    let suppressions = beside(interceptor, SUPPRESSIONS_SUFFIX);
-    let options = [b"suppressions=\"", suppressions.as_os_str().as_bytes(), b"\"\n"].concat();
-    let name = interceptor.file_name().unwrap_or_default().as_bytes();
-    [
-        (suppressions, [b"called_from_lib:", name, b"$\n"].concat().into()),
-        (beside(interceptor, TSAN_SUFFIX), options.into()),
-        (layer_of(interceptor), LAYER.into()),
-        (interceptor.into(), INTERCEPTOR.into()),
-    ]
-}
-
-/// The interceptor as a file, with its layer and two small files beside it. They stay after the run, since the program's descendants may outlive us.
+/// The interceptor as a file, with its layer beside it. They stay after the run, since the program's descendants may outlive us.
 pub fn unpack() -> Result<PathBuf> {
     static UNPACKED: LazyLock<Result<PathBuf>> = LazyLock::new(unpack_somewhere);
     UNPACKED.clone()
@@ -80,10 +57,8 @@ fn unpack_somewhere() -> Result<PathBuf> {
 fn unpack_in(folder: &Path) -> io::Result<PathBuf> {
     let file_name = format!("{LIBRARY_PREFIX}{}.so", env!("INTERCEPTOR_HASH"));
     let interceptor = std::path::absolute(folder)?.join(file_name);
-    if interceptor.as_os_str().as_bytes().iter().any(|byte| b" :$\"".contains(byte)) {
-        return Err(io::Error::other(
-            "LD_PRELOAD and TSAN_OPTIONS cannot name a path with a space, colon, dollar sign or quotation mark",
-        ));
+    if interceptor.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
+        return Err(io::Error::other("LD_PRELOAD cannot name a path with a space, colon or dollar sign"));
     }
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let status = fs::symlink_metadata(folder)?;
@@ -100,11 +75,11 @@ fn unpack_in(folder: &Path) -> io::Result<PathBuf> {
         remove_unused(folder);
         File::create(lease)?;
     }
-    for (path, content) in files(&interceptor) {
+    for (path, content) in [(&interceptor, INTERCEPTOR), (&layer_of(&interceptor), LAYER)] {
         // Its name has its hash, and it appears whole.
-        if !fs::metadata(&path).is_ok_and(|file| file.len() == content.len() as u64) {
+        if !fs::metadata(path).is_ok_and(|file| file.len() == content.len() as u64) {
             let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            draft.write_all(&content)?;
+            draft.write_all(content)?;
             draft.as_file().sync_all()?;
             draft.persist(path)?;
         }
@@ -118,12 +93,11 @@ pub fn pin(interceptor: &Path) {
 }
 
 fn remove_unused(folder: &Path) {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
-    for lease in paths.filter(|file| file.extension().is_some_and(|ending| ending == LEASE)) {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
+    for lease in files.filter(|file| file.extension().is_some_and(|ending| ending == LEASE)) {
         let interceptor = lease.with_extension("so");
         if age(&lease) > Some(UNUSED_FOR) && !interceptor.file_name().is_some_and(is_in_an_environment) {
-            let _ = files(&interceptor).map(|(path, _)| fs::remove_file(path));
-            let _ = fs::remove_file(lease);
+            let _ = [layer_of(&interceptor), interceptor, lease].map(fs::remove_file);
         }
     }
 }

@@ -5,7 +5,7 @@
 use clscope_core::recording::format::{field, record};
 
 use super::thread::Thread;
-use crate::config::{CONFIG, complain};
+use crate::config::complain;
 use crate::recorder::Inside;
 use crate::sys::clock;
 use crate::sys::jumps::Jump;
@@ -13,7 +13,11 @@ use crate::sys::jumps::Jump;
 impl Thread {
     /// Ends the calls and the callback that `jump` is about to abandon.
     pub fn follow_jump(&self, jump: Jump) {
-        if !self.may_resume() {
+        let writer = &self.writer;
+        if writer.inside.get().is_ours() {
+            if self.is_left_by(jump) {
+                self.give_up();
+            }
             return;
         }
         if let Some(callback) = self.callback.get() {
@@ -22,18 +26,29 @@ impl Thread {
                 return;
             }
             self.callback.set(None);
-            self.writer.in_event_callback.set(false);
-            let is_in_a_call = callback.outer.forwarded_from().is_some();
-            self.writer.inside.set(if is_in_a_call { callback.outer } else { Inside::NOTHING });
+            writer.in_event_callback.set(false);
+            // Work of ours holds no lock across a callback, so the thread can go on without it.
+            writer.inside.set(if callback.outer.is_ours() { Inside::NOTHING } else { callback.outer });
         }
         self.abandon_call(jump, Inside::NOTHING);
+        // A signal may have come between a call's return and its record.
+        if !writer.inside.get().has_open_call() {
+            writer.stream.close_call();
+        }
     }
 
     /// Has the calls of the exit handlers recorded, like those of a callback. The call that they are in stays open.
     pub fn follow_exit(&self) {
-        if self.may_resume() {
-            self.writer.inside.set(self.writer.inside.get().in_callback());
+        match self.writer.inside.get() {
+            inside if inside.is_ours() => self.give_up(),
+            inside => self.writer.inside.set(inside.in_callback()),
         }
+    }
+
+    /// For a signal handler that leaves work of ours. That may hold a lock, so the thread stays untraced.
+    fn give_up(&self) {
+        self.session.log.count_loss();
+        self.writer.stream.close_call();
     }
 
     /// Tells the user of the calls that a thread which is ending has lost. Says whether it may still append records.
@@ -58,15 +73,15 @@ impl Thread {
         true
     }
 
-    /// Work of ours that a signal has interrupted may hold a lock, and an intrusive tool has work half done in any call.
-    fn may_resume(&self) -> bool {
-        !self.writer.inside.get().is_ours() && CONFIG.intrusion.is_none()
+    /// Whether `jump` leaves the untraced code that is running.
+    fn is_left_by(&self, jump: Jump) -> bool {
+        self.writer.inside.get().stack_address().is_some_and(|address| jump.leaves(address))
     }
 
     /// Ends the innermost call, if `jump` leaves it. The thread was in `outer` before.
     fn abandon_call(&self, jump: Jump, outer: Inside) {
         let writer = &self.writer;
-        if !writer.inside.get().forwarded_from().is_some_and(|address| jump.leaves(address)) {
+        if !self.is_left_by(jump) {
             return;
         }
         // Only the outermost of the recorded calls is known by its operation and its start.

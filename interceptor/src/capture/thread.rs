@@ -18,7 +18,7 @@ use crate::state::sampler::ThreadSampler;
 use crate::state::stacks::Walker;
 use crate::sys::jumps::stack_address;
 use crate::sys::sync::{PerProcess, lock};
-use crate::sys::thread_word;
+use crate::sys::{race_detector, thread_word};
 
 /// What every call needs comes first, and shares its cache line with no other thread's memory.
 #[repr(C, align(64))]
@@ -84,11 +84,11 @@ extern "C" fn thread_ends(_: *mut c_void) {
             thread.untraced(|| counts.write(&thread.writer));
         }
         thread_word::set(std::ptr::null());
-        thread.writer.inside.set(Inside::NOTHING);
+        thread.writer.switch_to(Inside::NOTHING);
         thread.callback.set(None);
         thread.writer.in_event_callback.set(false);
         thread.writer.stream.close_call();
-        lock(pool()).spare.push(Spare(thread));
+        race_detector::ignoring(|| lock(pool()).spare.push(Spare(thread)));
     }
 }
 
@@ -123,7 +123,7 @@ impl Thread {
 
     #[cold]
     fn acquire() -> Option<&'static Self> {
-        catch_unwind(|| {
+        let acquire = || {
             let thread = Self::take_from_pool(Session::get()?);
             thread_word::set(std::ptr::from_ref(thread).cast());
             thread.writer.introduce();
@@ -131,8 +131,8 @@ impl Thread {
                 counts.take_over();
             }
             Some(thread)
-        })
-        .ok()?
+        };
+        race_detector::ignoring(|| catch_unwind(acquire)).ok()?
     }
 
     fn take_from_pool(session: &'static Session) -> &'static Self {
@@ -194,12 +194,12 @@ impl Thread {
         // The intrusive layer has to know of a callback even on a driver's thread that has made no call yet.
         let thread = if CONFIG.intrusion.is_some() { Self::get() } else { Self::current() };
         let Some(thread) = thread else { return callback() };
-        let outer = thread.writer.inside.replace(thread.writer.inside.get().in_callback());
+        let outer = thread.writer.switch_to(thread.writer.inside.get().in_callback());
         let enclosing = thread.callback.get();
         thread.callback.set(enclosing.or(Some(RunningCallback { stack_address: stack_address(), outer })));
         thread.writer.outside_own_work(callback);
         thread.callback.set(enclosing);
-        thread.writer.inside.set(outer);
+        thread.writer.switch_to(outer);
     }
 
     /// Whether a callback of the program is running. It must not block.

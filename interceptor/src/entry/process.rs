@@ -1,10 +1,12 @@
 //! The life of the process: load, fork and exit.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use super::{children, collector, dlmopen, hidden, leaving, symbols};
 use crate::capture::{Session, Thread, gate};
 use crate::config::CONFIG;
 use crate::intrusive;
-use crate::sys::{exit, libraries, storage};
+use crate::sys::{exit, libraries, race_detector, storage};
 
 #[used]
 // SAFETY: the section holds functions that the dynamic linker calls, and this is one.
@@ -12,6 +14,7 @@ use crate::sys::{exit, libraries, storage};
 static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
+    race_detector::find();
     // Another library's constructor may have made the first call already.
     if Session::running().is_none() {
         gate::prepare();
@@ -44,7 +47,7 @@ extern "C" fn on_unload() {
         if Thread::current().is_none_or(Thread::check_end) {
             write_last_records(session);
         }
-        _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| session.log.close()));
+        race_detector::ignoring(|| _ = catch_unwind(AssertUnwindSafe(|| session.log.close())));
     }
 }
 

@@ -104,9 +104,9 @@ impl<'a> Call<'a> {
     }
 
     fn make(&mut self, words: &[u64]) -> Outcome {
-        let ours = self.thread.writer.inside.replace(self.outer);
+        let ours = self.thread.writer.switch_to(self.outer);
         let outcome = (self.proceed)(words);
-        self.thread.writer.inside.set(ours);
+        self.thread.writer.switch_to(ours);
         *self.outcome.insert(outcome)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::sys::jumps::stack_address;
 
-/// Three flags, in the low bits of the stack address of the innermost call that was forwarded.
+/// Three flags, in the low bits of the stack address at which the innermost forwarding or work of ours began.
 #[derive(Clone, Copy)]
 pub struct Inside(usize);
 
@@ -28,10 +28,10 @@ impl Inside {
         Self(stack_address() | Self::FORWARDING | (self.0 & Self::OPEN_CALL))
     }
 
-    /// The state during work of our own.
+    /// The state while the calling function does work of our own.
     #[inline(always)]
-    pub fn untraced(self) -> Self {
-        Self(self.0 | Self::OURS)
+    pub fn ours(self) -> Self {
+        Self(stack_address() | Self::OURS | (self.0 & Self::OPEN_CALL))
     }
 
     /// The state while a callback of the program runs.
@@ -50,13 +50,13 @@ impl Inside {
         self.0 & Self::OPEN_CALL != 0
     }
 
+    #[inline(always)]
     pub fn is_ours(self) -> bool {
         self.0 & Self::OURS != 0
     }
 
-    /// Where on the stack the call is that is being forwarded, if one is.
-    pub fn forwarded_from(self) -> Option<usize> {
-        (self.0 & Self::FORWARDING != 0)
-            .then_some(self.0 & !(Self::OPEN_CALL | Self::FORWARDING | Self::OURS))
+    /// Where on the stack the untraced code began, if any is running.
+    pub fn stack_address(self) -> Option<usize> {
+        self.is_untraced().then_some(self.0 & !(Self::OPEN_CALL | Self::FORWARDING | Self::OURS))
     }
 }

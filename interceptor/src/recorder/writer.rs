@@ -15,6 +15,7 @@ use super::reentry::Inside;
 use super::stream::Stream;
 use crate::sys::clock;
 use crate::sys::memory::prefetch;
+use crate::sys::race_detector::RaceDetector;
 
 const USUAL_WORDS: usize = 32;
 
@@ -24,6 +25,7 @@ pub struct Writer {
     pub inside: Cell<Inside>,
     /// Whether its thread is in an event's callback. The driver may then hold locks that a query about an event takes.
     pub in_event_callback: Cell<bool>,
+    race_detector: Option<&'static RaceDetector>,
     /// The end of the stream's last record.
     previous_end: Cell<u64>,
     /// The tick at which the [work of ours](Self::own_work) began that is going on.
@@ -41,6 +43,7 @@ impl Writer {
             stream,
             inside: Inside::NOTHING.into(),
             in_event_callback: false.into(),
+            race_detector: RaceDetector::get(),
             previous_end: 0.into(),
             own_work_from: None.into(),
             scratch: Cell::default(),
@@ -63,14 +66,24 @@ impl Writer {
     /// Does work of our own. Its OpenCL calls are not recorded. A panic is caught, and counted as a loss.
     #[inline]
     pub fn untraced<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        let outer = self.inside.replace(self.inside.get().untraced());
+        let outer = self.switch_to(self.inside.get().ours());
         let result = catch_unwind(AssertUnwindSafe(work));
-        self.inside.set(outer);
+        self.switch_to(outer);
         if result.is_err() {
             self.log.count_loss();
             self.log.has_panicked.store(true, Relaxed);
         }
         result.ok()
+    }
+
+    /// Sets what the thread is in, where that may begin or end work of ours. Returns what it was in before.
+    #[inline(always)]
+    pub fn switch_to(&self, inside: Inside) -> Inside {
+        let before = self.inside.replace(inside);
+        if let Some(detector) = self.race_detector {
+            detector.switch(before.is_ours(), inside.is_ours());
+        }
+        before
     }
 
     /// The tick at which its last record ended.

@@ -10,6 +10,7 @@ pub mod jumps;
 pub mod libraries;
 pub mod memory;
 pub mod namespaces;
+pub mod race_detector;
 pub mod ring;
 pub mod scratch;
 pub mod signals;

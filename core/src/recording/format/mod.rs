@@ -46,10 +46,3 @@ pub const LIBRARY_PREFIX: &str = "libclscope-";
 pub const LAYER_SUFFIX: &str = ".layer";
 /// Without this in `ASAN_OPTIONS`, AddressSanitizer refuses to start behind a preloaded library.
 pub const ASAN_OPTION: &str = "verify_asan_link_order=0";
-/// The path of a file of options for ThreadSanitizer is the interceptor's own with this added.
-pub const TSAN_SUFFIX: &str = ".tsan";
-
-/// The item of `TSAN_OPTIONS` that has that file read, by any process that can.
-pub fn tsan_option(interceptor: &[u8]) -> Vec<u8> {
-    [b"include_if_exists=\"", interceptor, TSAN_SUFFIX.as_bytes(), b"\""].concat()
-}

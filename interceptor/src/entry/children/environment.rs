@@ -6,9 +6,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 
-use clscope_core::recording::format::{
-    ASAN_OPTION, CAPTURE_VARIABLES, LAYER_SUFFIX, PATH_VARIABLE, tsan_option,
-};
+use clscope_core::recording::format::{ASAN_OPTION, CAPTURE_VARIABLES, LAYER_SUFFIX, PATH_VARIABLE};
 
 use crate::sys::libraries;
 use crate::sys::scratch::with_scratch;
@@ -43,8 +41,6 @@ pub fn remember() {
         item("LD_PRELOAD", interceptor.to_bytes()),
         item("OPENCL_LAYERS", &[interceptor.to_bytes(), LAYER_SUFFIX.as_bytes()].concat()),
         item("ASAN_OPTIONS", ASAN_OPTION.as_bytes()),
-        // Behind the program's own options, this would override them.
-        Variable { is_item: false, ..item("TSAN_OPTIONS", &tsan_option(interceptor.to_bytes())) },
     ];
     for &name in CAPTURE_VARIABLES {
         let setting = std::env::var_os(name).map(OsStringExt::into_vec);
@@ -53,8 +49,8 @@ pub fn remember() {
     _ = INHERITANCE.set(Inheritance { interceptor, recording: recording.into_vec(), variables });
 }
 
-/// The four lists, and the settings.
-const MOST_VARIABLES: usize = 4 + CAPTURE_VARIABLES.len();
+/// The three lists, and the settings.
+const MOST_VARIABLES: usize = 3 + CAPTURE_VARIABLES.len();
 
 /// An entry that an environment lacks.
 #[derive(Clone, Copy)]
