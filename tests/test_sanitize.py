@@ -98,6 +98,16 @@ def test_a_nan_among_floats_that_are_declared_as_bytes_is_found_once(clscope, dr
     assert (summary(finding), finding["certain"]) == (["nan", "cast", 1, 1, 36], False)
 
 
+def test_a_new_nan_is_found_in_a_late_launch_though_each_inherits_one(clscope):
+    found, _ = sanitize(clscope, [program("sanitized"), "masked", 17])
+    assert [summary(finding) for finding in found["findings"]] == [["nan", "root", 17, 1, 90]]
+
+
+def test_an_inherited_nan_is_no_finding_though_it_outlasts_finite_inputs(clscope):
+    found, _ = sanitize(clscope, [program("sanitized"), "narrow_domains"], status=0)
+    assert [each["names"] for each in found["unchecked"]] == [["aligned", "gathered", "both"], ["fill"]]
+
+
 @pytest.mark.parametrize("kind", [2, 3], ids=["host", "shared"])
 def test_usm_that_the_host_works_in_is_checked_unless_a_kernel_may_wait_for_the_host(clscope, with_usm, kind):
     found, result = sanitize(clscope, [program("sanitized"), "hosted", kind], env=with_usm, status=0)

@@ -235,6 +235,44 @@ static void nan_beside_one_that_is_not_read(void) {
     RUN(one, root, N / 2, x, y); /* expect nan root 1 1 3 */
 }
 
+static void nan_beside_one_that_is_inherited(void) {
+    cl_mem x = floats(4), y = floats(0);
+    set(x, 2, NAN), set(x, 7, repaired ? 1 : -1);
+    RUN(one, root, N, x, y); /* expect nan root 1 1 7 */
+}
+
+static void infinity_beside_an_inherited_nan(void) {
+    cl_mem x = floats(1), y = floats(0);
+    set(x, 2, NAN), set(x, 200, repaired ? 10 : 1e30);
+    RUN(one, scale, N, x, y, 0, 1e30f); /* expect nan scale 1 1 200 */
+}
+
+static void nan_beside_a_missing_value_that_is_handed_on(void) {
+    build_other("kernel void keep(global float *x, global float *y) {"
+                "    int i = get_global_id(0);"
+                "    y[i] = isnan(x[i]) || x[i] == 9 ? NAN : sqrt(x[i]);"
+                "}");
+    cl_mem x = floats(4);
+    set(x, 2, NAN), set(x, 3, 9), set(x, 7, repaired ? 1 : -1);
+    RUN(one, keep, N, x, floats(0)); /* expect nan keep 1 1 7 */
+}
+
+static void nan_in_a_sum_beside_an_inherited_one(void) {
+    build_other("kernel void rows(global float *x, global float *y) {"
+                "    int i = get_global_id(0);"
+                "    y[i] = sqrt(x[2 * i] + x[2 * i + 1]);"
+                "}");
+    cl_mem x = floats(4);
+    set(x, 2, NAN), set(x, 80, repaired ? 1 : -9);
+    RUN(one, rows, N / 2, x, floats(0)); /* expect nan rows 1 1 40 */
+}
+
+static void nan_over_those_left_in_the_output(void) {
+    cl_mem x = floats(4);
+    set(x, 7, repaired ? 1 : -1);
+    RUN(one, root, N, x, floats(nanf("1"))); /* expect nan root 1 1 7 */
+}
+
 static void nan_in_place(void) {
     cl_mem x = floats(1);
     set(x, 5, repaired ? 1 : -1);
@@ -433,6 +471,11 @@ int main(int argc, char **argv) {
         MODE(nan_that_others_inherit),
         MODE(infinity_from_a_large_product),
         MODE(nan_beside_one_that_is_not_read),
+        MODE(nan_beside_one_that_is_inherited),
+        MODE(infinity_beside_an_inherited_nan),
+        MODE(nan_beside_a_missing_value_that_is_handed_on),
+        MODE(nan_in_a_sum_beside_an_inherited_one),
+        MODE(nan_over_those_left_in_the_output),
         MODE(nan_in_place),
         MODE(nan_in_double_vectors),
         MODE(infinity_in_halves),

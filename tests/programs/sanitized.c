@@ -1,5 +1,6 @@
 /* Programs that `clscope sanitize` must leave as they are, and a few that try its options. */
 #include "planted.h"
+#include <math.h>
 #include <semaphore.h>
 #include <signal.h>
 
@@ -242,6 +243,41 @@ static void disguised(void) {
     finish_all();
 }
 
+/* Every launch inherits a NaN, and the one with the number FIRST also makes one further on. */
+static void masked(void) {
+    for (int launch = 1; launch <= 20; launch++) {
+        cl_mem x = floats(4);
+        set(x, 2, NAN), set(x, 90, launch == first ? -1 : 1);
+        RUN(one, root, N, x, floats(0));
+    }
+    finish_all();
+}
+
+/* Each kernel only inherits NaNs, but would also make them from nearly any finite value in their place. `lose` stands
+ * for a device or a library function that drops a NaN's payload. */
+static void narrow_domains(void) {
+    build_other("#define KERNEL(name, value) kernel void name(global float *x, global float *y, global float *z) {"
+                "    int i = get_global_id(0); z[i] = value; }\n"
+                "float lose(float v) { return isnan(v) ? as_float(0x7fffffff) : v; }"
+                "KERNEL(offset, lose(sqrt(x[255 - i] - 1000)))"
+                "KERNEL(mirrored, sqrt(1 - fabs(x[255 - i] - y[255 - i])))"
+                "KERNEL(aligned, lose(sqrt(1 - fabs(x[i] - y[i]))))"
+                "KERNEL(gathered, lose(sqrt(1 - fabs(x[255 - i] - y[255 - i]))))"
+                "KERNEL(both, lose(i < 128 ? x[i] : sqrt(1 - fabs(x[255 - i] - y[255 - i]))))");
+    for (int i = 0; i < N; i++) host[i] = 2000 + 10 * i;
+    cl_mem x = buffer_from(host, BYTES), y = buffer_from(host, BYTES);
+    set(x, 50, NAN);
+    RUN(one, offset, N, x, y, floats(0));
+    RUN(one, mirrored, N, x, y, floats(0));
+    RUN(one, aligned, N, x, y, floats(0));
+    RUN(one, gathered, N, x, y, floats(0));
+    RUN(one, both, N, x, y, floats(0));
+    RUN(one, offset, N, x, y, floats(NAN));
+    program = usual_program;
+    RUN(one, fill, N, x, 0, NAN);
+    finish_all();
+}
+
 /* The host works in USM of the kind FIRST. The second kernel could be waiting for it, by its `volatile`. */
 static void hosted(void) {
     const char *sources[] = {"kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }",
@@ -353,5 +389,5 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(correct), MODE(largest), MODE(faulty), MODE(differing), MODE(busy), MODE(threads),
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
-                    MODE(side_by_side));
+                    MODE(side_by_side), MODE(masked), MODE(narrow_domains));
 }

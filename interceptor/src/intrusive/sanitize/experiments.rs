@@ -37,11 +37,18 @@ impl Filler {
             (Self::Zero, ..) => 0,
             (Self::Positive, false, _) => 1,
             (Self::Large, false, _) => 250,
-            (_, true, 2) => 0x57b0,
-            (_, true, 4) => 123f32.to_bits().into(),
-            (_, true, _) => 123f64.to_bits(),
+            (_, true, size) => positive_float(size),
         };
         std::array::from_fn(|at| bits.to_le_bytes()[at % operand.scalar_bytes()])
+    }
+}
+
+/// The bits of 123 as a half, a float or a double.
+pub fn positive_float(size: usize) -> u64 {
+    match size {
+        2 => 0x57b0,
+        4 => 123f32.to_bits().into(),
+        _ => 123f64.to_bits(),
     }
 }
 
@@ -60,16 +67,27 @@ pub struct Experiment<'a> {
     rehearsal: Rehearsal<'a>,
     pub inputs: Contents,
     /// The result from unaltered inputs.
-    control: Contents,
+    pub control: Contents,
     /// Whether its results have been seen to repeat.
     is_repeatable: Cell<bool>,
 }
 
 impl<'a> Experiment<'a> {
     pub fn new(subject: &'a Subject) -> Result<Self> {
-        let (rehearsal, inputs) = (Rehearsal::new(subject, &subject.workbench)?, rehearsal::inputs(subject)?);
+        Self::with_prefix(subject, "")
+    }
+
+    /// `prefix` is put in front of the kernel's source.
+    pub fn with_prefix(subject: &'a Subject, prefix: &str) -> Result<Self> {
+        let rehearsal = Rehearsal::with_prefix(subject, &subject.workbench, prefix)?;
+        let inputs = rehearsal::inputs(subject)?;
         let control = rehearsal.run(&inputs)?;
         Ok(Self { subject, rehearsal, inputs, control, is_repeatable: Cell::new(false) })
+    }
+
+    /// The result from other inputs.
+    pub fn run(&self, inputs: &Contents) -> Result<Contents> {
+        self.rehearsal.run(inputs)
     }
 
     /// The bytes of its allocation that the launch writes through an operand.
@@ -131,7 +149,7 @@ impl<'a> Experiment<'a> {
     }
 
     /// Makes sure that an operand's result has moved for our sake, and not by the order of the work-items.
-    fn confirm(&self, altered: &Contents, result: &Contents, index: usize) -> Result {
+    pub fn confirm(&self, altered: &Contents, result: &Contents, index: usize) -> Result {
         for _ in 0..if self.is_repeatable.get() { 1 } else { CONFIRMATIONS } {
             for (inputs, expected) in [(&self.inputs, &self.control), (altered, result)] {
                 if self.rehearsal.run(inputs)?[index] != expected[index] {

@@ -2,8 +2,9 @@
 
 use clscope_evidence::{Evidence, Fault, Inputs};
 
-use super::experiments::{Effect, Experiment, differences};
+use super::experiments::differences;
 use super::floats::{Typing, float};
+use super::heirs;
 use super::programs::{contains, source_of};
 use super::rehearsal::{self, Rehearsal};
 use super::scan::Scan;
@@ -17,6 +18,7 @@ const NAMES: [&str; 4] = ["INFINITY", "HUGE_VAL", "NAN", "nan("];
 /// Gives those names values that are finite even as halves.
 const FINITE: &str = "#undef INFINITY\n#undef HUGE_VAL\n#undef HUGE_VALF\n#undef NAN\n#undef nan\n\
     #define INFINITY 6e4f\n#define HUGE_VAL 6e4\n#define HUGE_VALF 6e4f\n#define NAN 1.f\n#define nan(code) 1.f\n";
+const AS_ARGUMENT: &str = "an argument is a NaN or an infinity, so a new one cannot be told from that";
 
 pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     let holds_floats = |index: usize| match subject.operands[index].floats.typing {
@@ -41,31 +43,41 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         }
         return;
     };
-    let (as_values, mut inputs) = (given_as_values(subject), given_in_memory(subject, scans));
-    let hands_down = |inputs| inputs == Inputs::Nan || (inputs == Inputs::Infinite && !made.is_nan);
-    if hands_down(inputs) && !hands_down(as_values) {
-        let verdict = sanitizer.shared.heirs.ask(subject.site(), made.is_nan, || reads_non_finite(subject));
-        if matches!(verdict, Some(Verdict { outcome: Ok(false), .. })) {
-            let is_typed = subject.operands.iter().all(|operand| operand.floats.typing == Typing::Declared);
-            inputs = if is_typed { Inputs::Finite } else { Inputs::Untyped };
+    let (as_values, mut in_memory) = (given_as_values(subject), given_in_memory(subject, scans));
+    let skip = |reason: &str| sanitizer.skip(subject.name(), Some(Fault::Nan), reason);
+    let mut may_be_meant = false;
+    if hands_down(as_values, made) {
+        // The launch is not run with other arguments, since those may decide when its loops end.
+    } else if hands_down(in_memory, made) {
+        let outputs = Vec::from_iter((0..scans.len()).filter(|&index| holds_floats(index)));
+        let counts = Vec::from_iter(scans.iter().map(|scan| scan.non_finite_made));
+        let experiment = || heirs::first_new(subject, &outputs, names_such_values(subject).then_some(FINITE));
+        match sanitizer.shared.heirs.ask(subject.site(), (made, counts), experiment) {
+            Some(Verdict { outcome: Ok(Some(new)), .. }) => {
+                let is_typed = subject.operands.iter().all(|it| it.floats.typing == Typing::Declared);
+                (made, in_memory) = (new, if is_typed { Inputs::Finite } else { Inputs::Untyped });
+            }
+            Some(Verdict { outcome: Ok(None), is_recalled: false }) => {}
+            Some(Verdict { outcome: Ok(None), .. }) => skip(REPEATS),
+            Some(Verdict { outcome: Err(reason), .. }) => skip(&reason),
+            None => skip(NO_TIME),
         }
-    }
-    let inputs = inputs.max(as_values);
-    let is_inherited = hands_down(inputs);
-    let mut may_be_meant = !is_inherited && !made.is_nan && subject.calls_native_function;
-    if !is_inherited && names_such_values(subject) {
+    } else if names_such_values(subject) {
         let verdict =
             sanitizer.shared.non_finite.ask(subject.site(), made, || unnamed(subject, made.operand));
         match verdict {
             Some(Verdict { outcome: Ok(Some(computed)), .. }) => made = computed,
             Some(Verdict { outcome: Ok(None), is_recalled: false }) => return,
-            Some(Verdict { outcome: Ok(None), .. }) => {
-                return sanitizer.skip(subject.name(), Some(Fault::Nan), REPEATS);
-            }
+            Some(Verdict { outcome: Ok(None), .. }) => return skip(REPEATS),
             Some(Verdict { outcome: Err(_), .. }) => may_be_meant = true,
-            None => return sanitizer.skip(subject.name(), Some(Fault::Nan), NO_TIME),
+            None => return skip(NO_TIME),
         }
     }
+    if hands_down(as_values, made) {
+        skip(AS_ARGUMENT);
+    }
+    let inputs = in_memory.max(as_values);
+    may_be_meant |= !hands_down(inputs, made) && !made.is_nan && subject.calls_native_function;
     sanitizer.record(&Evidence::NonFinite {
         place: subject.place(made.operand, made.byte as i64),
         is_nan: made.is_nan,
@@ -73,6 +85,11 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         may_be_meant,
         is_type_guessed: subject.operands[made.operand].floats.typing != Typing::Declared,
     });
+}
+
+/// Whether a launch may have inherited a number from such inputs.
+fn hands_down(inputs: Inputs, made: NonFinite) -> bool {
+    inputs == Inputs::Nan || (inputs == Inputs::Infinite && !made.is_nan)
 }
 
 /// The first such number in an operand that the launch still makes if its source names none.
@@ -87,19 +104,6 @@ fn unnamed(subject: &Subject, operand: usize) -> Result<Option<NonFinite>> {
         byte,
         is_nan: value.is_nan(),
     }))
-}
-
-/// Whether a launch's result depends on the NaNs and infinities in its memory. They may be what an earlier step has
-/// left in an output, or lie in a part that it does not use.
-fn reads_non_finite(subject: &Subject) -> Result<bool> {
-    let experiment = Experiment::new(subject)?;
-    let suspects = subject.operands.iter().zip(&experiment.inputs).map(|(operand, bytes)| {
-        let starts = (0..bytes.len()).step_by(2);
-        let numbers =
-            starts.filter_map(|at| operand.floats.number_at(at).filter(|number| number.start == at));
-        numbers.filter(|number| bytes.get(number.clone()).is_some_and(|it| !float(it).is_finite())).collect()
-    });
-    Ok(matches!(experiment.alter(&Vec::from_iter(suspects.enumerate()))?, Effect::Reads(..)))
 }
 
 /// The worst among the floats that a launch was given there.

@@ -86,8 +86,8 @@ pub struct Shared {
     pub dependences: Verdicts<Vec<Evidence>>,
     /// What a launch still makes if its source names no NaN or infinity.
     pub non_finite: Verdicts<Option<NonFinite>>,
-    /// Whether a launch reads the NaNs and infinities that it is given.
-    pub heirs: Verdicts<bool>,
+    /// What a launch makes beside the NaNs and infinities that it inherits.
+    pub heirs: Verdicts<Option<NonFinite>>,
     pub reference: Mutex<Option<Result<Arc<Workbench>>>>,
 }
 
