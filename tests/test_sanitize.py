@@ -108,6 +108,23 @@ def test_an_inherited_nan_is_no_finding_though_it_outlasts_finite_inputs(clscope
     assert [each["names"] for each in found["unchecked"]] == [["aligned", "gathered", "both"], ["fill"]]
 
 
+@pytest.mark.parametrize("writer", range(4), ids=["kernel", "upload", "mapping", "printing"])
+def test_a_written_byte_that_equals_its_poison_is_no_finding(clscope, driver, writer):
+    sanitize(clscope, [program("sanitized"), "mimicking", writer], env=driver, status=0)
+
+
+@pytest.mark.parametrize(
+    ("is_upload", "flags"), [(0, []), (1, []), (0, ["--kernel", "stamp,widen"])], ids=["kernel", "upload", "unchecked"]
+)
+def test_a_word_that_is_completed_with_the_values_of_its_poison_is_no_finding(clscope, driver, is_upload, flags):
+    sanitize(clscope, [program("sanitized"), "completing", is_upload], *flags, env=driver, status=0)
+
+
+def test_a_download_of_a_partly_written_word_is_said_to_be_unchecked(clscope, driver):
+    _, result = sanitize(clscope, [program("sanitized"), "rounded_up"], env=driver, status=0)
+    assert "(clEnqueueReadBuffer): a word is only partly written" in result.stderr
+
+
 @pytest.mark.parametrize("kind", [2, 3], ids=["host", "shared"])
 def test_usm_that_the_host_works_in_is_checked_unless_a_kernel_may_wait_for_the_host(clscope, with_usm, kind):
     found, result = sanitize(clscope, [program("sanitized"), "hosted", kind], env=with_usm, status=0)

@@ -382,6 +382,32 @@ static void upload_too_short(void) {
     RUN(one, scale, N, x, blank(), 0, 2.f); /* expect uninitialised scale 1 0 64 */
 }
 
+static void last_bytes_never_written(void) {
+    cl_mem x = blank();
+    RUN(one, stamp, N - 3, x);
+    RUN(one, widen, repaired ? N - 3 : N, x, floats(0)); /* expect uninitialised widen 1 0 253 */
+}
+
+static void one_channel_never_written(void) {
+    build_other("kernel void tint(global uchar *x, int n) { while (n--) x[4 * get_global_id(0) + n] = 9; }");
+    cl_mem x = blank();
+    RUN(one, tint, N, x, repaired ? 4 : 3);
+    program = usual_program;
+    RUN(one, widen, N, x, floats(0)); /* expect uninitialised widen 1 0 3 */
+}
+
+static void upload_a_byte_short(void) {
+    cl_mem x = blank();
+    OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 0, N - !repaired, host, 0, NULL, NULL));
+    RUN(one, widen, N, x, floats(0)); /* expect uninitialised widen 1 0 255 */
+}
+
+static void flag_never_cleared(void) {
+    cl_mem flag = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, 1, NULL);
+    if (repaired) RUN(one, stamp, 1, flag);
+    RUN(one, widen, 1, flag, floats(0)); /* expect uninitialised widen 1 0 0 */
+}
+
 static void uninitialised_through_a_copy(void) {
     cl_mem x = blank(), y = floats(0);
     RUN(one, fill, repaired ? N : N - 1, x, 0, 1.f);
@@ -497,6 +523,10 @@ int main(int argc, char **argv) {
         MODE(counters_never_cleared),
         MODE(maximum_never_cleared),
         MODE(upload_too_short),
+        MODE(last_bytes_never_written),
+        MODE(one_channel_never_written),
+        MODE(upload_a_byte_short),
+        MODE(flag_never_cleared),
         MODE(uninitialised_through_a_copy),
         MODE(late_index_into_the_unwritten_part),
         MODE(late_size_in_a_kernel_that_prints),

@@ -15,6 +15,7 @@ enum { N = 256, BYTES = N * sizeof(float), GROUP = 1 };
     "kernel void ratio(global double2 *x) { x[I] = x[I] / x[I]; }\n"                                                   \
     "kernel void narrow(global const float *x, global half *y) { vstore_half(x[I], I, y); }\n"                         \
     "kernel void stamp(global uchar *x) { x[I] = 200; }\n"                                                             \
+    "kernel void widen(global uchar *x, global int *y) { y[I] = x[I]; }\n"                                             \
     "void take_one(int at, global int *counts) { global int *bin = counts + at; atomic_dec(bin); }\n"                  \
     "kernel void count(global int *x, int from) { take_one(from + I % 4, x); }\n"                                      \
     "kernel void highest(global int *x) { atomic_max(x, 5 + I % 4); }\n"                                               \

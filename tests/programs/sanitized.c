@@ -278,6 +278,48 @@ static void narrow_domains(void) {
     finish_all();
 }
 
+/* Writes one byte of a word with the very value of its poison, and reads just that. The writer is a kernel, an upload,
+ * a mapping or a kernel that may print, for FIRST from 0 to 3. */
+static void mimicking(void) {
+    unsigned char poison = 0xb9;
+    build_with(first == 3 ? "-DSAY=printf" : "-DSAY=(void)",
+               "kernel void put(global uchar *x, int value) { if (!value) SAY(\"zero\"); x[8] = 1, x[64] = value; }"
+               "kernel void get(global const uchar *x, global int *y) { *y = x[64]; }");
+    cl_mem x = blank(), y = floats(0);
+    if (first == 1) {
+        OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 64, 1, &poison, 0, NULL, NULL));
+    } else if (first == 2) {
+        void *mapped = MAKE(clEnqueueMapBuffer, one, x, CL_TRUE, CL_MAP_WRITE, 64, 1, 0, NULL, NULL);
+        OK(clEnqueueUnmapMemObject(one, x, memcpy(mapped, &poison, 1), 0, NULL, NULL));
+    } else {
+        RUN(one, put, 1, x, (int)poison);
+    }
+    RUN(one, get, 1, x, y);
+    finish_all();
+}
+
+/* A kernel, or an upload if FIRST is 1, writes the rest of a word with the values of its poison. */
+static void completing(void) {
+    build_other("kernel void rest(global uchar *x) { x[253] = 0xd3, x[254] = 0xa5, x[255] = 0xc7; }");
+    cl_program other = program;
+    cl_mem x = blank();
+    program = usual_program;
+    RUN(one, stamp, N - 3, x);
+    program = other;
+    if (first) OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 253, 3, "\xd3\xa5\xc7", 0, NULL, NULL));
+    else RUN(one, rest, 1, x);
+    program = usual_program;
+    RUN(one, widen, N, x, floats(0));
+    finish_all();
+}
+
+/* Downloads a size that is rounded up to whole words. */
+static void rounded_up(void) {
+    cl_mem x = blank();
+    RUN(one, stamp, N - 3, x);
+    OK(clEnqueueReadBuffer(one, x, CL_TRUE, 0, N, host, 0, NULL, NULL));
+}
+
 /* The host works in USM of the kind FIRST. The second kernel could be waiting for it, by its `volatile`. */
 static void hosted(void) {
     const char *sources[] = {"kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }",
@@ -389,5 +431,5 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(correct), MODE(largest), MODE(faulty), MODE(differing), MODE(busy), MODE(threads),
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
-                    MODE(side_by_side), MODE(masked), MODE(narrow_domains));
+                    MODE(side_by_side), MODE(masked), MODE(narrow_domains), MODE(mimicking), MODE(completing), MODE(rounded_up));
 }

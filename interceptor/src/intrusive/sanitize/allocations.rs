@@ -1,6 +1,6 @@
 //! Which memory lies behind each of the program's handles and pointers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -8,7 +8,8 @@ use clscope_evidence::Memory;
 use foldhash::HashMap;
 
 use super::order::Point;
-use super::ranges::{common, overlap};
+use super::poison;
+use super::ranges::{Ranges, common, overlap};
 use crate::intrusive::memory::Image;
 use crate::sys::sync::lock;
 
@@ -32,6 +33,12 @@ pub struct Contents {
     pub unwritten: Range<usize>,
     /// Goes up when that range is set anew, which outdates what launches that are still running will find.
     pub version: u64,
+    /// The words in that range that a transfer has written in part. They may still look like poison by chance.
+    pub split_words: BTreeSet<usize>,
+    /// The bytes that nothing has written for certain, if [`Allocations::knows_all_writes`].
+    pub untouched: Ranges,
+    /// How many commands that may write it have been enqueued.
+    pub writers: u64,
     /// Whether a kernel has taken it for a type that may have padding.
     pub may_have_padding: bool,
     /// Whether it lies in host memory and no command has written it. Programs map such a buffer, also for reading,
@@ -75,6 +82,12 @@ impl Allocation {
         (*is_staging, *fetch) = (false, None);
         let parts = [0..range.start, left, range.end..usize::MAX].map(|part| common(unwritten, &part));
         *unwritten = hull(parts);
+    }
+
+    /// The words of poison among some of its bytes, the first of which has this offset.
+    pub fn poison_among(&self, bytes: &[u8], offset: usize) -> Ranges {
+        let contents = lock(&self.contents);
+        poison::find(bytes, offset).filter(|word| !contents.split_words.contains(&word.start)).collect()
     }
 
     /// Notes that a copy may have brought poison into `range`.
@@ -140,6 +153,8 @@ impl View {
 
 pub struct Allocations {
     made: u64,
+    /// The allocations up to this serial number may have been written by a command that is not followed.
+    doubted: u64,
     host: Arc<Allocation>,
     objects: HashMap<u64, View>,
     /// SVM and USM, by its first address.
@@ -155,6 +170,7 @@ impl Default for Allocations {
         let memory = Memory { noun: "the host's memory".into(), ..Memory::default() };
         Self {
             made: 0,
+            doubted: 0,
             host: Arc::new(Allocation { memory, ..Allocation::default() }),
             objects: HashMap::default(),
             bytes: 0,
@@ -168,6 +184,15 @@ impl Allocations {
     pub fn describe(&mut self, noun: &str, size: usize, stack: Option<u64>) -> Memory {
         self.made += 1;
         Memory { serial: self.made, noun: noun.into(), size: size as u64, stack }
+    }
+
+    /// Notes that any allocation so far may be written without our seeing it.
+    pub fn doubt_all(&mut self) {
+        self.doubted = self.made;
+    }
+
+    pub fn knows_all_writes(&self, allocation: &Allocation) -> bool {
+        allocation.memory.serial > self.doubted && !allocation.is_fine_grained
     }
 
     pub fn object(&self, handle: u64) -> Option<&View> {

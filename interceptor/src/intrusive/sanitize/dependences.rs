@@ -3,7 +3,7 @@
 use clscope_evidence::{Evidence, Fault};
 
 use super::experiments::{Effect, Experiment};
-use super::poison::find;
+use super::fragments;
 use super::ranges::{Ranges, shift};
 use super::scan::Scan;
 use super::state::Sanitizer;
@@ -12,22 +12,34 @@ use super::verdicts::{NO_TIME, REPEATS, Verdict};
 use crate::intrusive::owned::Result;
 use crate::sys::sync::lock;
 
+const MISTAKABLE: &str =
+    "what it writes could be taken for poison, so the rest of that memory counts as written";
+
 /// Checks whether the result of a launch depends on poison, and notes where poison is left.
 pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     let is_current = |operand: &Operand| lock(&operand.allocation.contents).version == operand.version;
     // A finding since the launch was enqueued has accounted for the poison that it met.
-    let is_suspect = |(operand, scan): (&Operand, &Scan)| {
-        scan.was_given_poison
+    let is_suspect = |&index: &usize| {
+        let operand = &subject.operands[index];
+        scans[index].was_given_poison
             && (is_current(operand) || !operand.allocation.unwritten_in(&operand.range).is_empty())
     };
-    let has_suspect = subject.operands.iter().zip(scans).any(is_suspect);
-    let found = if has_suspect { judge(sanitizer, subject, scans) } else { Ok(Vec::new()) };
-    let found =
-        found.inspect_err(|reason| sanitizer.skip(subject.name(), Some(Fault::Uninitialised), reason));
-    let found = found.unwrap_or_default();
+    let suspects = Vec::from_iter((0..scans.len()).filter(is_suspect));
+    let skip = |reason: &str| sanitizer.skip(subject.name(), Some(Fault::Uninitialised), reason);
+    let or_skip = |found: Result<Vec<Evidence>>| found.inspect_err(|reason| skip(reason)).unwrap_or_default();
+    let mut found = Vec::new();
+    if !suspects.is_empty() {
+        found = or_skip(judge(sanitizer, subject, scans, &suspects));
+    }
+    if found.is_empty() {
+        found = or_skip(fragments::check_launch(sanitizer, subject, scans));
+    }
     found.iter().for_each(|evidence| sanitizer.record(evidence));
     for (operand, scan) in subject.operands.iter().zip(scans) {
         let allocation = &operand.allocation;
+        if !found.is_empty() || (operand.is_const && !scan.changed.is_empty()) {
+            lock(&allocation.contents).untouched.replace(&operand.range, []);
+        }
         if !found.is_empty() {
             // The poison that the launch has met or passed on would only give the same finding again.
             allocation.keep_unwritten(&operand.range, 0..0);
@@ -35,18 +47,39 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         } else if is_current(operand) {
             allocation.keep_unwritten(&operand.range, shift(&scan.poison_left, operand.range.start));
         }
-        lock(&allocation.contents).may_have_padding |= operand.may_have_padding();
+        let mut contents = lock(&allocation.contents);
+        contents.may_have_padding |= operand.may_have_padding();
+        if may_have_written_poison(subject, operand, scan) {
+            let given_up = std::mem::take(&mut contents.unwritten);
+            contents.version += 1;
+            drop(contents);
+            if !given_up.is_empty() {
+                skip(MISTAKABLE);
+            }
+        }
     }
+}
+
+/// Whether a launch may have written a byte and left its word looking like poison. Only a second run shows that.
+fn may_have_written_poison(subject: &Subject, operand: &Operand, scan: &Scan) -> bool {
+    let writes_bytes = operand.element.is_some_and(|it| it.scalar_bytes() < 4) && !scan.changed.is_empty();
+    scan.has_written_poison || (writes_bytes && !subject.has_second_run && !scan.poison_left.is_empty())
 }
 
 /// A second run shows whether zeroes in place of the poison move the result. An experiment confirms and places
 /// that, tries other values for the first launch from each line, and stands in where there is no second run.
-fn judge(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) -> Result<Vec<Evidence>> {
+fn judge(
+    sanitizer: Sanitizer,
+    subject: &Subject,
+    scans: &[Scan],
+    suspects: &[usize],
+) -> Result<Vec<Evidence>> {
     let signs: Vec<_> = scans.iter().map(|scan| (scan.was_given_poison, scan.has_moved)).collect();
     let details = (!subject.has_second_run)
         .then(|| (subject.shape(), Vec::from_iter(scans.iter().map(|scan| &scan.poison_left))));
     let is_cleared = subject.has_second_run && !scans.iter().any(|scan| scan.has_moved);
-    match sanitizer.shared.dependences.ask(subject.site(), (signs, details), || dependence(subject, scans)) {
+    match sanitizer.shared.dependences.ask(subject.site(), (signs, details), || dependence(subject, suspects))
+    {
         Some(Verdict { outcome: Ok(found), is_recalled }) if !found.is_empty() || !is_recalled => Ok(found),
         _ if is_cleared => Ok(Vec::new()),
         Some(Verdict { outcome, .. }) => outcome.and(Err(REPEATS.into())),
@@ -54,40 +87,54 @@ fn judge(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) -> Result<Vec<
     }
 }
 
-fn dependence(subject: &Subject, scans: &[Scan]) -> Result<Vec<Evidence>> {
+fn dependence(subject: &Subject, suspects: &[usize]) -> Result<Vec<Evidence>> {
     let experiment = Experiment::new(subject)?;
-    let poisoned = (0..scans.len()).filter(|&index| scans[index].was_given_poison);
-    let suspects: Vec<(usize, Ranges)> =
-        poisoned.map(|index| (index, find(&experiment.inputs[index], 0).collect())).collect();
+    let poison_in = |index: usize| {
+        let Operand { allocation, range, unwritten, .. } = &subject.operands[index];
+        let bytes = &experiment.inputs[index][unwritten.clone()];
+        let words = allocation.poison_among(bytes, range.start + unwritten.start);
+        words.iter().map(|word| word.start - range.start..word.end - range.start).collect()
+    };
+    let suspects: Vec<(usize, Ranges)> = suspects.iter().map(|&index| (index, poison_in(index))).collect();
     let mut found = Vec::new();
     // Mostly the poison is only in an output, so one experiment clears all the operands.
     if suspects.len() > 1 && !matches!(experiment.alter(&suspects)?, Effect::Reads(..)) {
         return Ok(found);
     }
     for (index, poison) in suspects {
-        if let Effect::Reads(moved, byte) = experiment.alter(&[(index, poison.clone())])? {
-            found.push(Evidence::UsedUnwritten {
-                place: subject.place(index, first_used(&experiment, index, poison)? as i64),
-                result: subject.place(moved, byte as i64),
-                memory: subject.operands[index].allocation.memory.clone(),
-            });
-        }
+        found.extend(used_unwritten(subject, &experiment, index, poison)?);
     }
     Ok(found)
 }
 
-/// The first word of `poison` on which the result depends, found by halving.
-fn first_used(experiment: &Experiment<'_>, index: usize, poison: Ranges) -> Result<usize> {
-    let first = poison.hull().start;
+/// The evidence that the result depends on these bytes of an operand, if it does.
+pub fn used_unwritten(
+    subject: &Subject,
+    experiment: &Experiment<'_>,
+    index: usize,
+    poison: Ranges,
+) -> Result<Option<Evidence>> {
+    let Effect::Reads(moved, byte) = experiment.alter(&[(index, poison.clone())])? else { return Ok(None) };
+    let step = subject.operands[index].scalar_bytes().min(4);
+    Ok(Some(Evidence::UsedUnwritten {
+        place: subject.place(index, first_used(experiment, index, poison, step)? as i64),
+        result: subject.place(moved, byte as i64),
+        memory: subject.operands[index].allocation.memory.clone(),
+    }))
+}
+
+/// The first `step` bytes of `poison` on which the result depends, found by halving.
+fn first_used(experiment: &Experiment<'_>, index: usize, poison: Ranges, step: usize) -> Result<usize> {
+    let first = poison.hull().start / step * step;
     // Altering the bytes before `harmless` does not move the result, and altering those before `harmful` does.
-    let (mut harmless, mut harmful) = (first, poison.hull().end);
-    let mut end = first + 4;
-    while harmful - harmless > 4 {
+    let (mut harmless, mut harmful) = (first, poison.hull().end.next_multiple_of(step));
+    let mut end = first + step;
+    while harmful - harmless > step {
         match experiment.alter(&[(index, poison.intersection(&(first..end).into()))])? {
             Effect::Reads(..) => harmful = end,
             _ => harmless = end,
         }
-        end = harmless + (harmful - harmless) / 8 * 4;
+        end = harmless + (harmful - harmless) / (2 * step) * step;
     }
     Ok(harmless)
 }

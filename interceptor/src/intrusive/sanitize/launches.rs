@@ -78,6 +78,7 @@ pub fn launch(sanitizer: Sanitizer, call: &mut Call<'_>, kernel: &'static Kernel
     if inspected.is_err() {
         // Whatever became of the attempt, the program's own launch is still to be made.
         call.outcome = None;
+        sanitizer.state().allocations.doubt_all();
         settle::with_room(sanitizer, call, |call| call.finish());
     }
     let has_succeeded = sanitizer.conclude(call, &step);

@@ -69,7 +69,8 @@ fn add_shared(sanitizer: Sanitizer, call: &Call<'_>, address: u64) {
 
 fn new_allocation(sanitizer: Sanitizer, noun: &str, size: usize, is_poisoned: bool) -> Allocation {
     let stack = sanitizer.stack();
-    let contents = Contents { unwritten: 0..if is_poisoned { size } else { 0 }, ..Contents::default() };
+    let unwritten = 0..if is_poisoned { size } else { 0 };
+    let contents = Contents { untouched: unwritten.clone().into(), unwritten, ..Contents::default() };
     Allocation {
         memory: sanitizer.state().allocations.describe(noun, size, stack),
         contents: contents.into(),
@@ -89,6 +90,7 @@ fn add_object(sanitizer: Sanitizer, call: &Call<'_>, made: u64, poisoning: Optio
     } else {
         let name = call.function.name().to_string_lossy();
         if kind != CL_MEM_OBJECT_BUFFER && driver.parent_of(handle).is_some() {
+            sanitizer.state().allocations.doubt_all();
             sanitizer.skip(
                 &name,
                 Some(Fault::Race),

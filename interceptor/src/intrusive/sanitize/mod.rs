@@ -20,6 +20,7 @@ mod claims;
 mod dependences;
 mod experiments;
 mod floats;
+mod fragments;
 mod heirs;
 mod history;
 mod inspection;

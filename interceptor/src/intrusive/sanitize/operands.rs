@@ -6,7 +6,7 @@ use opencl_sys::*;
 use super::floats::{Floats, Typing};
 use super::inspection::Origin;
 use super::programs::Study;
-use super::ranges::common;
+use super::ranges::{Ranges, common};
 use super::state::Sanitizer;
 use super::subject::{Operand, arguments_in};
 use super::workbench::Workbench;
@@ -78,6 +78,8 @@ impl Surveyor<'_> {
             allocation: view.allocation,
             unwritten: 0..0,
             version: 0,
+            untouched: Ranges::default(),
+            writers: 0,
         };
         let origin = match memory.storage {
             Storage::Buffer { buffer, start } => {
@@ -123,8 +125,15 @@ impl Surveyor<'_> {
         if is_agreed {
             operand.floats = self.floats(&operand, declaration);
         }
-        let contents = lock(&operand.allocation.contents);
+        let mut contents = lock(&operand.allocation.contents);
         let (unwritten, version) = (common(&contents.unwritten, &operand.range), contents.version);
+        let (start, untouched) = (operand.range.start, contents.untouched.within(&operand.range));
+        operand.untouched = untouched.iter().map(|bytes| bytes.start - start..bytes.end - start).collect();
+        if operand.may_write() {
+            contents.untouched.replace(&operand.range, []);
+            contents.writers += 1;
+        }
+        operand.writers = contents.writers;
         drop(contents);
         if !unwritten.is_empty() {
             operand.unwritten = unwritten.start - operand.range.start..unwritten.end - operand.range.start;

@@ -113,7 +113,7 @@ fn may_write(usage: &Use, bytes: &Ranges) -> bool {
     let may_write_unseen = match &usage.manner {
         Manner::Operand(subject, index) => {
             let operand = &subject.operands[*index];
-            operand.holds_floats() && !operand.is_const && !operand.is_read_only()
+            operand.holds_floats() && operand.may_write()
         }
         _ => false,
     };

@@ -45,6 +45,26 @@ impl Ranges {
         self.0.first().zip(self.0.last()).map_or(0..0, |(first, last)| first.start..last.end)
     }
 
+    /// The positions of the ranges that overlap this one.
+    fn overlapping(&self, range: &Range<usize>) -> Range<usize> {
+        let first = self.0.partition_point(|it| it.end <= range.start);
+        first..self.0.partition_point(|it| it.start < range.end).max(first)
+    }
+
+    pub fn within(&self, range: &Range<usize>) -> Self {
+        self.0[self.overlapping(range)].iter().map(|it| common(it, range)).collect()
+    }
+
+    /// Leaves just these bytes within `range`. They must lie there, in rising order.
+    pub fn replace(&mut self, range: &Range<usize>, new: impl IntoIterator<Item = Range<usize>>) {
+        let positions = self.overlapping(range);
+        let old = &self.0[positions.clone()];
+        let before = old.first().map(|first| first.start..range.start);
+        let after = old.last().map(|last| range.end..last.end);
+        let Self(replacement) = before.into_iter().chain(new).chain(after).collect();
+        self.0.splice(positions, replacement);
+    }
+
     pub fn intersection(&self, other: &Self) -> Self {
         let (mut both, mut ours, mut theirs) = (Self::default(), &self.0[..], &other.0[..]);
         while let ([one, our_rest @ ..], [another, their_rest @ ..]) = (ours, theirs) {

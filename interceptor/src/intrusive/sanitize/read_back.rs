@@ -33,7 +33,7 @@ pub fn check_read_back(
                 "its host memory could not be read",
             );
         }
-        find(&bytes, suspect.start).for_each(|word| poison.push(word));
+        allocation.poison_among(&bytes, suspect.start).iter().for_each(|words| poison.push(words));
     }
     if poison.is_empty() {
         return;

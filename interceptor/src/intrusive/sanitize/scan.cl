@@ -16,7 +16,7 @@
  * byte is kept as its complement, and the counts go down. */
 enum {
     CHANGED_FIRST, CHANGED_LAST, POISON_GIVEN, POISON_FIRST, POISON_LAST, GUARD_FIRST, GUARD_LAST,
-    INFINITY_MADE, NAN_MADE, INFINITY_GIVEN, NAN_GIVEN, MOVED, ODD_NAN, MINIMA,
+    INFINITY_MADE, NAN_MADE, INFINITY_GIVEN, NAN_GIVEN, MOVED, ODD_NAN, SPLIT_WORD, POISON_WRITTEN, MINIMA,
     LIKE_FLOATS = MINIMA, UNLIKE_FLOATS, NON_FINITE_MADE, OWNER, RESULT_WORDS
 };
 
@@ -176,15 +176,21 @@ void scan(Layout it, global uint *origin, global const uint *before, global cons
             }
         }
         bool is_poison = IS_POISON(was, byte);
+        uint other = it.second ? shadow[it.second + i] : 0;
+        uint other_change = it.second ? other ^ (is_poison ? 0 : was) : 0;
         if (is_poison) {
             found[POISON_GIVEN] = 0;
-            if (!change) {
+            /* A byte that is given the value of its poison changes only in the second run. */
+            uint written = nonzero_bytes(change | other_change);
+            if (!written) {
                 found[POISON_FIRST] = min(found[POISON_FIRST], byte);
                 found[POISON_LAST] = ~(byte + 3);
+            } else if (!change) {
+                found[POISON_WRITTEN] = 0;
             }
+            if (written && written != 0x80808080u && !(it.flags & HAS_WHOLE_WORDS)) found[SPLIT_WORD] = 0;
         }
         if (it.second) {
-            uint other = shadow[it.second + i], other_change = other ^ (is_poison ? 0 : was);
             uint moved = nonzero_bytes(is ^ other) & nonzero_bytes(change | other_change) & mask;
             /* The copy of a struct takes its padding along. */
             if (moved && !(it.flags & HAS_PADDING && is == POISON)) found[MOVED] = 0;

@@ -9,7 +9,7 @@ pub const SOURCE: &str = include_str!("scan.cl");
 pub const KERNEL: &str = "clscope_inspect";
 /// How many operands one run of the kernel takes.
 pub const MAX_OPERANDS: usize = 8;
-pub type Words = [u32; 17];
+pub type Words = [u32; 19];
 
 /// What every word of a new buffer holds. It is finite, large and unlikely as a float of any size.
 pub const POISON: u32 = 0xc7a5_d3b9;
@@ -46,7 +46,7 @@ impl Passes {
     }
 
     pub fn have_written(&self, words: &Words) -> bool {
-        self.0.clone().any(|count| Self::number(count) == words[16])
+        self.0.clone().any(|count| Self::number(count) == words[18])
     }
 }
 
@@ -101,6 +101,10 @@ pub struct Scan {
     pub changed: Range<usize>,
     pub was_given_poison: bool,
     pub poison_left: Range<usize>,
+    /// Whether the launch has written only a part of some word of poison.
+    pub has_split_word: bool,
+    /// Whether it has written to a word of poison, and that still looks like poison.
+    pub has_written_poison: bool,
     /// The guard bytes that changed, counted from the start of the first guard.
     pub trespass: Range<usize>,
     pub infinity_made: Option<usize>,
@@ -119,15 +123,17 @@ impl Scan {
     pub fn read(words: &Words) -> Self {
         let first = |index: usize| (words[index] != u32::MAX).then_some(words[index] as usize);
         let range = |index: usize| first(index).map_or(0..0, |start| start..!words[index + 1] as usize + 1);
-        let (like_floats, unlike_floats) = (!words[13], !words[14]);
+        let (like_floats, unlike_floats) = (!words[15], !words[16]);
         Self {
             changed: range(0),
             was_given_poison: first(2).is_some(),
             poison_left: range(3),
+            has_split_word: first(13).is_some(),
+            has_written_poison: first(14).is_some(),
             trespass: range(5),
             infinity_made: first(7),
             nan_made: first(8),
-            non_finite_made: !words[15],
+            non_finite_made: !words[17],
             was_given_infinity: first(9).is_some(),
             was_given_nan: first(10).is_some(),
             has_moved: first(11).is_some(),

@@ -42,6 +42,9 @@ pub struct Operand {
     /// Its own bytes that might hold poison when the launch was enqueued, and the version of that knowledge.
     pub unwritten: Range<usize>,
     pub version: u64,
+    /// Its own bytes that nothing had written for certain by then, and the allocation's count of writers.
+    pub untouched: Ranges,
+    pub writers: u64,
 }
 
 impl Operand {
@@ -84,8 +87,12 @@ impl Operand {
         self.flags & CL_MEM_READ_ONLY != 0
     }
 
+    pub fn may_write(&self) -> bool {
+        !self.is_const && !self.is_read_only()
+    }
+
     pub fn stretch(&self) -> Stretch {
-        let may_write = !self.is_const && !self.is_read_only();
+        let may_write = self.may_write();
         Stretch { serial: self.allocation.memory.serial, bytes: self.range.clone(), may_write }
     }
 

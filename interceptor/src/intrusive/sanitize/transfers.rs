@@ -8,6 +8,7 @@ use clscope_evidence::{Action, Evidence, Fault};
 use opencl_sys::*;
 
 use super::allocations::{Allocations, Reach, Stretch, View};
+use super::fragments;
 use super::history::{Manner, Mapping, Use};
 use super::order::{Bearing, Step};
 use super::ranges::{Ranges, shift};
@@ -42,6 +43,10 @@ struct Side {
 impl Side {
     fn bytes(&self) -> Ranges {
         self.rows.iter().cloned().collect()
+    }
+
+    fn writes(&self, maps_for_writing: bool) -> bool {
+        self.touch == Touch::Stores || (self.touch == Touch::Maps && maps_for_writing)
     }
 
     /// Where the host finds the first byte of each row, if the side is a pointer.
@@ -140,6 +145,12 @@ pub fn enqueue(sanitizer: Sanitizer, call: &mut Call<'_>, queue: u64) {
     make_way(sanitizer, &step, &reach);
     let maps_for_writing = map_flags(call) & !CL_MAP_READ != 0;
     begin(sanitizer, call, &step, &sides, maps_for_writing);
+    if matches!(reach, Reach::Anything) {
+        sanitizer.state().allocations.doubt_all();
+    }
+    for side in sides.iter().filter(|side| side.writes(maps_for_writing) && !side.view.allocation.is_host()) {
+        fragments::note_transfer(sanitizer, &step.command.name, &side.view.allocation, &side.bytes());
+    }
 
     // Unless a transfer to or from the host is over, what the host's memory should hold is not known.
     let reaches_host = sides.iter().any(|side| side.view.allocation.is_host() || side.touch == Touch::Maps);
@@ -194,7 +205,7 @@ fn begin(sanitizer: Sanitizer, call: &Call<'_>, step: &Arc<Step>, sides: &[Side]
     let state = &mut *guard;
     let mut changing: Vec<Ranges> = Vec::new();
     for side in sides {
-        let writes = side.touch == Touch::Stores || (side.touch == Touch::Maps && maps_for_writing);
+        let writes = side.writes(maps_for_writing);
         let (allocation, manner) = (
             side.view.allocation.clone(),
             Manner::Declared(if writes { Action::Writes } else { Action::Reads }),
@@ -259,6 +270,9 @@ fn follow_contents(
         ),
         false => sanitizer.skip(&step.command.name, Some(Fault::Uninitialised), "it could not be waited for"),
     };
+    if let Some(source) = side(Touch::Loads).or(side(Touch::Maps)) {
+        fragments::note_reading(sanitizer, &step.command.name, &source.view.allocation, &source.rows);
+    }
     match (side(Touch::Loads).filter(poisoned), side(Touch::Stores)) {
         (Some(source), Some(target)) if target.view.allocation.is_host() => {
             read_back(source, target.addresses().collect(), true)

@@ -1,0 +1,131 @@
+//! Follows *fragments*: unwritten bytes that do not fill an aligned word.
+//!
+//! One written byte in 256 equals the poison, so the value of such a byte shows nothing. Each allocation therefore
+//! lists the bytes that are certainly untouched. A transfer takes its own off that list. A launch takes off all that
+//! it can reach, and gives back those that an experiment shows it to leave alone.
+
+use std::ops::Range;
+
+use clscope_evidence::{Evidence, Fault};
+
+use super::allocations::Allocation;
+use super::dependences::used_unwritten;
+use super::experiments::Experiment;
+use super::ranges::{Ranges, shift};
+use super::scan::{POISON, Scan};
+use super::state::Sanitizer;
+use super::subject::{Operand, Subject};
+use super::verdicts::{NO_TIME, REPEATS, Verdict};
+use crate::intrusive::owned::Result;
+use crate::sys::sync::lock;
+
+const UNFOLLOWED: &str = "a word is only partly written, and later uses of its other bytes are not seen";
+
+/// The parts of some bytes that lie outside their whole words.
+fn among(bytes: &Ranges) -> Ranges {
+    let ends = |range: Range<usize>| {
+        let whole_start = range.start.next_multiple_of(4).min(range.end);
+        [range.start..whole_start, (range.end / 4 * 4).max(whole_start)..range.end]
+    };
+    bytes.iter().flat_map(ends).collect()
+}
+
+/// Notes that the command `name` is about to write these bytes, or lets the host write them.
+pub fn note_transfer(sanitizer: Sanitizer, name: &str, allocation: &Allocation, bytes: &Ranges) {
+    let is_followed = sanitizer.state().allocations.knows_all_writes(allocation);
+    let mut contents = lock(&allocation.contents);
+    let mut is_any_lost = false;
+    let edges = bytes.iter().flat_map(|range| [range.start, range.end]);
+    for word in edges.filter(|edge| edge % 4 != 0).map(|edge| edge / 4 * 4) {
+        let may_be_poison = [word, word + 3].iter().all(|byte| contents.unwritten.contains(byte));
+        if may_be_poison && contents.split_words.insert(word) {
+            is_any_lost |= !is_followed || contents.untouched.within(&(word..word + 4)).is_empty();
+        }
+    }
+    contents.writers += 1;
+    bytes.iter().for_each(|range| contents.untouched.replace(&range, []));
+    drop(contents);
+    if is_any_lost {
+        sanitizer.skip(name, Some(Fault::Uninitialised), UNFOLLOWED);
+    }
+}
+
+/// Notes that the command `name` copies these rows, or shows them to the host. That is no fault even if they have
+/// a fragment, since sizes are often rounded up to whole words.
+pub fn note_reading(sanitizer: Sanitizer, name: &str, allocation: &Allocation, rows: &[Range<usize>]) {
+    let contents = lock(&allocation.contents);
+    let has_fragment = rows.iter().any(|row| {
+        let words = row.start / 4 * 4..row.end.next_multiple_of(4);
+        !among(&contents.untouched.within(&words)).within(row).is_empty()
+    });
+    drop(contents);
+    if has_fragment {
+        sanitizer.skip(name, Some(Fault::Uninitialised), UNFOLLOWED);
+    }
+}
+
+/// Gives the evidence that a launch's result depends on a fragment, and notes the fragments that it leaves.
+pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) -> Result<Vec<Evidence>> {
+    let is_involved =
+        |&index: &usize| scans[index].has_split_word || !among(&subject.operands[index].untouched).is_empty();
+    let (involved, unfollowed): (Vec<_>, Vec<_>) = (0..scans.len()).filter(is_involved).partition(|&index| {
+        let operand = &subject.operands[index];
+        !operand.may_have_padding() && !operand.untouched.is_empty() && is_current(sanitizer, operand)
+    });
+    if !unfollowed.is_empty() {
+        sanitizer.skip(subject.name(), Some(Fault::Uninitialised), UNFOLLOWED);
+    }
+    if involved.is_empty() {
+        return Ok(Vec::new());
+    }
+    let extents = involved.iter().map(|&index| {
+        let untouched = &subject.operands[index].untouched;
+        (index, untouched.hull(), untouched.bytes())
+    });
+    let situation = (subject.shape(), Vec::from_iter(extents));
+    match sanitizer.shared.dependences.ask(subject.site(), situation, || follow(subject, &involved)) {
+        Some(Verdict { outcome: Ok(found), is_recalled }) if !found.is_empty() || !is_recalled => Ok(found),
+        Some(Verdict { outcome, .. }) => outcome.and(Err(REPEATS.into())),
+        None => Err(NO_TIME.into()),
+    }
+}
+
+/// Whether no command that may write an operand has been enqueued since its launch. Such a one may have run first.
+fn is_current(sanitizer: Sanitizer, operand: &Operand) -> bool {
+    let knows_all_writes = sanitizer.state().allocations.knows_all_writes(&operand.allocation);
+    knows_all_writes && lock(&operand.allocation.contents).writers == operand.writers
+}
+
+fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
+    let experiment = Experiment::new(subject)?;
+    let (inputs, poison) = (&experiment.inputs, POISON.to_le_bytes());
+    let (mut found, mut zeroed, mut untouched) = (Vec::new(), inputs.clone(), Vec::new());
+    for &index in involved {
+        let listed = &subject.operands[index].untouched;
+        let holds_poison = |&at: &usize| inputs[index][at] == poison[at % 4];
+        let fragments = bytes(among(listed).iter().flatten().filter(holds_poison));
+        if !fragments.is_empty() {
+            found.extend(used_unwritten(subject, &experiment, index, fragments)?);
+        }
+        let poisoned = bytes(listed.iter().flatten().filter(holds_poison));
+        poisoned.iter().for_each(|range| zeroed[index][range].fill(0));
+        untouched.push((index, poisoned));
+    }
+    // Whatever value the launch writes, it changes a byte in one of the two runs.
+    let result = experiment.run(&zeroed)?;
+    for (index, poisoned) in untouched {
+        let operand = &subject.operands[index];
+        let is_left =
+            |&at: &usize| experiment.control[index][at] == inputs[index][at] && result[index][at] == 0;
+        let left = bytes(poisoned.iter().flatten().filter(is_left));
+        let mut contents = lock(&operand.allocation.contents);
+        if contents.writers == operand.writers {
+            contents.untouched.replace(&operand.range, left.iter().map(|it| shift(&it, operand.range.start)));
+        }
+    }
+    Ok(found)
+}
+
+fn bytes(rising: impl Iterator<Item = usize>) -> Ranges {
+    rising.map(|at| at..at + 1).collect()
+}
