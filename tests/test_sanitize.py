@@ -125,6 +125,13 @@ def test_a_download_of_a_partly_written_word_is_said_to_be_unchecked(clscope, dr
     assert "(clEnqueueReadBuffer): a word is only partly written" in result.stderr
 
 
+@pytest.mark.parametrize("order", range(6), ids=["none", "queue", "wait_list", "wait", "marker", "only_reads"])
+def test_a_launch_that_only_a_callback_orders_is_said_to_be_unchecked(clscope, driver, order):
+    found, _ = sanitize(clscope, [program("sanitized"), "called_back", order], env=driver, status=0)
+    unchecked = [(each["kind"], each["names"], each["count"]) for each in found["unchecked"]]
+    assert unchecked == ([("race", ["root"], 1)] if order == 0 else [])
+
+
 @pytest.mark.parametrize("kind", [2, 3], ids=["host", "shared"])
 def test_usm_that_the_host_works_in_is_checked_unless_a_kernel_may_wait_for_the_host(clscope, with_usm, kind):
     found, result = sanitize(clscope, [program("sanitized"), "hosted", kind], env=with_usm, status=0)

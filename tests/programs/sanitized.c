@@ -320,6 +320,28 @@ static void rounded_up(void) {
     OK(clEnqueueReadBuffer(one, x, CL_TRUE, 0, N, host, 0, NULL, NULL));
 }
 
+static void post_completion(cl_event event, cl_int status, void *semaphore) {
+    (void)event, (void)status;
+    sem_post(semaphore);
+}
+
+/* A launch follows the callback of one that has written its input. For FIRST from 0 to 5, it has no other order, is in
+ * the same queue, has the event in its wait list, follows a wait, follows a command that has the event in its wait
+ * list, or only shares an input. */
+static void called_back(void) {
+    static sem_t completed;
+    sem_init(&completed, 0, 0);
+    cl_mem x = floats(0), input = floats(1);
+    cl_event made = flushed(RUN(one, scale, N, input, x, 0, 2.f));
+    OK(clSetEventCallback(made, CL_COMPLETE, post_completion, &completed));
+    while (sem_wait(&completed)) {
+    }
+    if (first == 3) OK(clFinish(one));
+    if (first == 4) OK(clEnqueueMarkerWithWaitList(two, 1, &made, NULL));
+    RUN_AFTER(first == 2 ? made : NULL, first == 1 ? one : two, root, N, first == 5 ? input : x, floats(0));
+    finish_all();
+}
+
 /* The host works in USM of the kind FIRST. The second kernel could be waiting for it, by its `volatile`. */
 static void hosted(void) {
     const char *sources[] = {"kernel void twice(global float *x) { x[get_global_id(0)] *= 2; }",
@@ -431,5 +453,5 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(correct), MODE(largest), MODE(faulty), MODE(differing), MODE(busy), MODE(threads),
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
-                    MODE(side_by_side), MODE(masked), MODE(narrow_domains), MODE(mimicking), MODE(completing), MODE(rounded_up));
+                    MODE(side_by_side), MODE(masked), MODE(narrow_domains), MODE(mimicking), MODE(completing), MODE(rounded_up), MODE(called_back));
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clscope_core::{ObjectKind, Role};
 use opencl_sys::*;
 
-use super::order::Step;
+use super::order::{News, Step};
 use super::settle::{catch_up, seal, settle};
 use super::state::{Sanitizer, Shared};
 use super::{launches, lifetimes, transfers};
@@ -126,6 +126,7 @@ fn synchronize(sanitizer: Sanitizer, call: &mut Call<'_>) {
             });
         }
         Function::clSetUserEventStatus => {
+            sanitizer.trust_callback();
             let state = &mut *sanitizer.state();
             state.order.set_user_event(first);
             state.history.open_gates(&state.order);
@@ -183,15 +184,28 @@ fn set_callback(sanitizer: Sanitizer, call: &mut Call<'_>) {
     unsafe extern "C" fn wrapper(event: cl_event, status: cl_int, boxed: *mut c_void) {
         // SAFETY: this is the box from below, and the driver calls the wrapper only once.
         let Callback { shared, step, function, data } = *unsafe { Box::from_raw(boxed.cast()) };
-        if let Some(thread) = Thread::get() {
-            thread.untraced(|| {
-                Sanitizer { shared, thread, function: Function::clSetEventCallback }.learn(&step.clock)
+        let sanitizer =
+            Thread::get().map(|thread| Sanitizer { shared, thread, function: Function::clSetEventCallback });
+        // A driver may run this callback inside a call that another one makes.
+        let mut outer = None;
+        if let Some(sanitizer) = sanitizer {
+            sanitizer.thread.untraced(|| {
+                sanitizer.learn_by(&step.clock, News::CalledBack);
+                outer = sanitizer.state().callbacks.insert(sanitizer.thread_number(), step);
             });
         }
         // SAFETY: this is the call that the program asked for.
         during_callback(|| unsafe { function(event, status, data as *mut c_void) });
-        if let Some(thread) = Thread::get() {
-            thread.untraced(|| stand_ins::release(event as u64));
+        if let Some(sanitizer) = sanitizer {
+            sanitizer.thread.untraced(|| {
+                let (mut state, thread) = (sanitizer.state(), sanitizer.thread_number());
+                match outer {
+                    Some(step) => state.callbacks.insert(thread, step),
+                    None => state.callbacks.remove(&thread),
+                };
+                drop(state);
+                stand_ins::release(event as u64);
+            });
         }
     }
     let Some(step) = sanitizer.state().order.step_of(call.words[0]) else { return };

@@ -13,6 +13,8 @@ use super::subject::Subject;
 use crate::sys::sync::lock;
 
 const MAX_USES: usize = 1024;
+/// Each callback goes through these, so there are fewer.
+const MAX_CALLED_BACK: usize = 256;
 /// With how many earlier uses a new one is paired, of those that write its bytes and again of the others.
 const MAX_PAIRS: usize = 8;
 
@@ -79,9 +81,13 @@ pub struct History {
     uses: VecDeque<Entry>,
     /// The uses of commands that wait for a user event. What the host learns before it sets that comes before them.
     gated: Vec<Arc<Use>>,
+    /// The latest uses that only a callback has shown to be complete.
+    called_back: VecDeque<Entry>,
     pub mappings: Vec<Mapping>,
     /// Pairs of an earlier and a later use that nothing orders. They may yet prove to be of different bytes.
     pub suspects: VecDeque<(Arc<Use>, Arc<Use>)>,
+    /// Such pairs that only a callback orders.
+    pub doubts: Vec<(Arc<Use>, Arc<Use>)>,
     /// Whether a use has been left out of a pair since this was last cleared.
     pub has_overflowed: bool,
     /// What is no longer needed. It may hold the driver's objects, so it is dropped outside the lock.
@@ -94,18 +100,26 @@ impl History {
             return self.gated.push(new);
         }
         let (serial, chain) = (new.allocation.memory.serial, new.step.point.chain);
-        let rivals = self.uses.iter().rev().filter(|it| it.serial == serial && it.chain != chain);
-        let is_unordered = |earlier: &&Arc<Use>| {
-            !new.step.clock.has(earlier.step.point)
-                && !earlier.step.clock.has(new.step.point)
-                && !order.is_complete(earlier.step.point)
-                && earlier.may_conflict_with(&new)
+        let rivals = |entries: &VecDeque<Entry>| {
+            let on_others = entries.iter().rev().filter(|it| it.serial == serial && it.chain != chain);
+            let is_unordered = |earlier: &&Arc<Use>| {
+                !new.step.clock.has(earlier.step.point)
+                    && !earlier.step.clock.has(new.step.point)
+                    && earlier.may_conflict_with(&new)
+            };
+            Vec::from_iter(on_others.map(|it| &it.usage).filter(is_unordered).cloned())
         };
-        let (writers, others): (Vec<_>, Vec<_>) = (rivals.map(|it| &it.usage).filter(is_unordered))
-            .partition(|earlier| overlap(&earlier.changed(), &new.bytes.hull()));
-        self.has_overflowed |= writers.len() > MAX_PAIRS;
-        let latest = writers.into_iter().take(MAX_PAIRS).chain(others.into_iter().take(MAX_PAIRS));
-        self.suspects.extend(latest.map(|earlier| (earlier.clone(), new.clone())));
+        let writes_there = |earlier: &Arc<Use>| overlap(&earlier.changed(), &new.bytes.hull());
+        let pairs = |rivals: Vec<Arc<Use>>| {
+            let (writers, others): (Vec<_>, Vec<_>) = rivals.into_iter().partition(writes_there);
+            let latest = writers.into_iter().take(MAX_PAIRS).chain(others.into_iter().take(MAX_PAIRS));
+            latest.map(|earlier| (earlier, new.clone()))
+        };
+        let mut running = rivals(&self.uses);
+        running.retain(|earlier| !order.is_complete(earlier.step.point));
+        self.has_overflowed |= running.iter().filter(|earlier| writes_there(earlier)).count() > MAX_PAIRS;
+        self.suspects.extend(pairs(running));
+        self.doubts.extend(pairs(rivals(&self.called_back)));
         let is_missed = |point: &Point| !new.step.clock.has(*point) && !order.is_complete(*point);
         self.has_overflowed |= lock(&new.allocation.forgotten).iter().any(is_missed);
         self.uses.push_back(Entry { serial, chain, usage: new });
@@ -148,7 +162,25 @@ impl History {
         uses.map(|it| it.usage.step.clone()).collect()
     }
 
-    pub fn forget_uses(&mut self, is_over: impl Fn(Point) -> bool) {
+    /// Takes the uses of complete commands out of those that can race.
+    pub fn retire(&mut self, order: &Order) {
+        let (complete, running): (Vec<_>, Vec<_>) =
+            self.uses.drain(..).partition(|it| order.is_complete(it.usage.step.point));
+        self.uses = running.into();
+        self.called_back.extend(complete);
+        let (awaited, rest): (Vec<_>, Vec<_>) =
+            self.called_back.drain(..).partition(|it| order.is_awaited(it.usage.step.point));
+        self.called_back = rest.into();
+        let surplus = self.called_back.drain(..self.called_back.len().saturating_sub(MAX_CALLED_BACK));
+        self.discarded.extend(awaited.into_iter().chain(surplus).map(|it| it.usage));
+    }
+
+    /// Gives up the uses that only a callback has shown to be complete. They keep their contexts alive.
+    pub fn take_called_back(&mut self) -> Vec<Arc<Use>> {
+        self.called_back.drain(..).map(|it| it.usage).collect()
+    }
+
+    fn forget_uses(&mut self, is_over: impl Fn(Point) -> bool) {
         let (over, rest): (Vec<_>, Vec<_>) = self.uses.drain(..).partition(|it| is_over(it.usage.step.point));
         self.uses = rest.into();
         self.discarded.extend(over.into_iter().map(|it| it.usage));

@@ -171,8 +171,9 @@ fn release_context(sanitizer: Sanitizer, context: u64) {
     if *references == 0 {
         state.contexts.remove(&context);
         let workbenches: Vec<_> = state.workbenches.extract_if(|key, _| key.0 == context).collect();
+        let called_back = state.history.take_called_back();
         drop(state);
-        drop(workbenches);
+        drop((called_back, workbenches));
     }
 }
 

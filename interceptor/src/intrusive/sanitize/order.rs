@@ -2,7 +2,8 @@
 //!
 //! Commands are laid in *chains*, in which each comes after the one before. An in-order queue is mostly one chain.
 //! What the host has seen to be complete comes before everything that it does later, on any thread, since we
-//! cannot see how threads order themselves. A chain that is wholly complete is forgotten.
+//! cannot see how threads order themselves. A completion callback shows the host that too, but whether the program waits
+//! for the callback is not seen. So a chain is forgotten only once all of it has been *awaited* in some other way.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -68,10 +69,21 @@ pub enum Bearing {
     Semaphore,
 }
 
+/// How the host has come to know that commands are complete.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum News {
+    /// By a wait or a poll, or by a callback that itself goes on with the work.
+    Awaited,
+    /// By a callback that the program may not wait for.
+    CalledBack,
+}
+
 struct Chain {
     last: u64,
     /// The last member that the host knows to be complete.
     complete: u64,
+    /// The last one of which it knows that from more than a callback.
+    awaited: u64,
 }
 
 #[derive(Default)]
@@ -207,10 +219,14 @@ impl Order {
         self.chains.get(&point.chain).is_none_or(|chain| chain.complete >= point.id)
     }
 
+    pub fn is_awaited(&self, point: Point) -> bool {
+        self.chains.get(&point.chain).is_none_or(|chain| chain.awaited >= point.id)
+    }
+
     fn pruned(&self, mut clock: Clock) -> Clock {
         clock
             .0
-            .retain(|&chain, &mut id| self.gates.contains(&chain) || !self.is_complete(Point { chain, id }));
+            .retain(|&chain, &mut id| self.gates.contains(&chain) || !self.is_awaited(Point { chain, id }));
         clock
     }
 
@@ -267,10 +283,13 @@ impl Order {
         let ends = clock.0.iter().filter(|&(chain, &last)| ends_at(chain, last));
         let best = ends.max_by_key(|&(&chain, &last)| (in_queue.has(Point { chain, id: last }), last));
         let chain = best.map_or(id, |(&chain, _)| chain);
-        self.chains.entry(chain).or_insert(Chain { last: id, complete: 0 }).last = id;
+        self.chains.entry(chain).or_insert(Chain { last: id, complete: 0, awaited: 0 }).last = id;
         if self.chains.len() > MAX_CHAINS {
-            self.chains.pop_first();
-            self.has_overflowed = true;
+            let is_complete = |_: &u64, chain: &mut Chain| chain.complete == chain.last;
+            if self.chains.extract_if(.., is_complete).next().is_none() {
+                self.chains.pop_first();
+                self.has_overflowed = true;
+            }
         }
         Point { chain, id }
     }
@@ -292,11 +311,14 @@ impl Order {
     }
 
     /// The host now knows that all this is complete. Gives the waits among it for commands that were never flushed.
-    pub fn learn(&mut self, clock: &Clock) -> Vec<(Arc<Step>, Arc<Step>)> {
+    pub fn learn(&mut self, clock: &Clock, news: News) -> Vec<(Arc<Step>, Arc<Step>)> {
         for (chain, &id) in &clock.0 {
             if let Some(known) = self.chains.get_mut(chain) {
                 known.complete = known.complete.max(id);
-                if known.complete == known.last {
+                if news == News::Awaited {
+                    known.awaited = known.awaited.max(id);
+                }
+                if known.awaited == known.last {
                     self.chains.remove(chain);
                 }
             }

@@ -1,6 +1,7 @@
 //! Settles whether two uses that nothing orders really meet in some byte.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use clscope_evidence::{Action, Evidence, Fault, Place};
 
@@ -10,6 +11,9 @@ use super::ranges::{Ranges, overlap};
 use super::state::Sanitizer;
 use super::verdicts::{NO_TIME, REPEATS, Verdict};
 use crate::intrusive::owned::Result;
+
+const ONLY_A_CALLBACK: &str = "only a completion callback orders it after another command on the same memory, \
+    which is a race unless the program waits for that callback";
 
 /// Records the race of a pair, if it has one, and says whether it has.
 pub fn settle(sanitizer: Sanitizer, first: &Use, second: &Use) -> bool {
@@ -63,6 +67,19 @@ pub fn settle(sanitizer: Sanitizer, first: &Use, second: &Use) -> bool {
         return true;
     }
     false
+}
+
+/// Names the commands that only a callback orders after another use of their memory. That is no finding, since the
+/// program may wait for the callback in ways that we cannot see.
+pub fn settle_doubts(sanitizer: Sanitizer) {
+    let is_scanned = |(first, second): &mut (Arc<Use>, Arc<Use>)| first.is_scanned() && second.is_scanned();
+    let mut pairs: Vec<_> = sanitizer.state().history.doubts.extract_if(.., is_scanned).collect();
+    let writes_in = |writer: &Use, other: &Use| !other.bytes.within(&writer.changed()).is_empty();
+    pairs.retain(|(one, other)| (writes_in(one, other) || writes_in(other, one)) && !are_atomic(one, other));
+    pairs.dedup_by_key(|(_, second)| second.step.point);
+    for (_, second) in pairs {
+        sanitizer.skip(&second.step.command.name, Some(Fault::Race), ONLY_A_CALLBACK);
+    }
 }
 
 /// Whether two uses are atomic updates on one device. Between devices those are not atomic.

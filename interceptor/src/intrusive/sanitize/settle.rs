@@ -135,6 +135,7 @@ pub fn settle(sanitizer: Sanitizer) {
         }
     }
     settle_suspects(sanitizer);
+    races::settle_doubts(sanitizer);
     forget_inputs(sanitizer);
 }
 

@@ -12,7 +12,7 @@ use super::allocations::{Allocations, Reach};
 use super::batch::{Batch, Sealed};
 use super::claims::{Claim, Claims};
 use super::history::{History, Meeting};
-use super::order::{Bearing, Clock, Order, Step};
+use super::order::{Bearing, Clock, News, Order, Step};
 use super::programs::Programs;
 use super::subject::{NonFinite, Subject};
 use super::verdicts::Verdicts;
@@ -49,6 +49,8 @@ pub struct State {
     pub stalled: Option<Arc<Step>>,
     /// For a writer and another command that were found to race, by their names and stacks, what the other did.
     pub known_races: HashMap<[(String, Option<u64>); 2], Action>,
+    /// For each thread that is in a completion callback, the command of that.
+    pub callbacks: HashMap<usize, Arc<Step>>,
     stacks: HashSet<u64>,
 }
 
@@ -198,6 +200,7 @@ impl Sanitizer {
 
     /// Gives the command of a call its place in the ordering.
     pub fn enqueue(self, call: &Call<'_>, queue: u64, bearing: Bearing, command: Command) -> Arc<Step> {
+        self.trust_callback();
         let wait_list = call.wait_list();
         self.flush_awaited(call, queue, &wait_list);
         self.state().order.enqueue(queue, &wait_list, bearing, command)
@@ -239,15 +242,28 @@ impl Sanitizer {
         }
     }
 
-    /// The host now knows that these commands are complete.
+    /// The host has awaited these commands.
     pub fn learn(self, clock: &Clock) {
+        self.learn_by(clock, News::Awaited);
+    }
+
+    /// A callback that enqueues a command or sets a user event is plainly meant to order that after its own command.
+    pub fn trust_callback(self) {
+        let step = self.state().callbacks.get(&self.thread_number()).cloned();
+        if let Some(step) = step {
+            self.learn(&step.clock);
+        }
+    }
+
+    /// The host now knows that these commands are complete.
+    pub fn learn_by(self, clock: &Clock, news: News) {
         let mut guard = self.state();
         let State { order, history, watches, .. } = &mut *guard;
-        let unflushed = order.learn(clock).into_iter().map(|(waiter, awaited)| Evidence::Unflushed {
+        let unflushed = order.learn(clock, news).into_iter().map(|(waiter, awaited)| Evidence::Unflushed {
             waiter: waiter.command.clone(),
             awaited: awaited.command.clone(),
         });
-        history.forget_uses(|point| order.is_complete(point));
+        history.retire(order);
         // The lock keeps another thread from returning from its wait, and reusing the memory, before it is checked.
         let evidence: Vec<_> =
             unflushed.chain(watches.end(|watch| order.is_complete(watch.step.point))).collect();
