@@ -101,6 +101,8 @@ def test_a_nan_among_floats_that_are_declared_as_bytes_is_found_once(clscope, dr
 def test_a_new_nan_is_found_in_a_late_launch_though_each_inherits_one(clscope):
     found, _ = sanitize(clscope, [program("sanitized"), "masked", 17])
     assert [summary(finding) for finding in found["findings"]] == [["nan", "root", 17, 1, 90]]
+    # Only that launch and the first need an experiment.
+    assert [each["count"] for each in found["unchecked"] if "it repeats" in each["reason"]] == [18]
 
 
 def test_an_inherited_nan_is_no_finding_though_it_outlasts_finite_inputs(clscope):

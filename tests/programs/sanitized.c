@@ -243,11 +243,12 @@ static void disguised(void) {
     finish_all();
 }
 
-/* Every launch inherits a NaN, and the one with the number FIRST also makes one further on. */
+/* Each launch inherits one more NaN than the last, and the one with the number FIRST also makes one further on. */
 static void masked(void) {
     for (int launch = 1; launch <= 20; launch++) {
         cl_mem x = floats(4);
-        set(x, 2, NAN), set(x, 90, launch == first ? -1 : 1);
+        for (int at = 0; at < launch; at++) set(x, at, NAN);
+        set(x, 90, launch == first ? -1 : 1);
         RUN(one, root, N, x, floats(0));
     }
     finish_all();
@@ -453,5 +454,6 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(correct), MODE(largest), MODE(faulty), MODE(differing), MODE(busy), MODE(threads),
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
-                    MODE(side_by_side), MODE(masked), MODE(narrow_domains), MODE(mimicking), MODE(completing), MODE(rounded_up), MODE(called_back));
+                    MODE(side_by_side), MODE(masked), MODE(narrow_domains), MODE(mimicking), MODE(completing),
+                    MODE(rounded_up), MODE(called_back));
 }

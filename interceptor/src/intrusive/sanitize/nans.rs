@@ -50,9 +50,9 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         // The launch is not run with other arguments, since those may decide when its loops end.
     } else if hands_down(in_memory, made) {
         let outputs = Vec::from_iter((0..scans.len()).filter(|&index| holds_floats(index)));
-        let counts = Vec::from_iter(scans.iter().map(|scan| scan.non_finite_made));
+        let situation = (made.operand, made.is_nan, counts(scans));
         let experiment = || heirs::first_new(subject, &outputs, names_such_values(subject).then_some(FINITE));
-        match sanitizer.shared.heirs.ask(subject.site(), (made, counts), experiment) {
+        match sanitizer.shared.heirs.ask(subject.site(), situation, experiment) {
             Some(Verdict { outcome: Ok(Some(new)), .. }) => {
                 let is_typed = subject.operands.iter().all(|it| it.floats.typing == Typing::Declared);
                 (made, in_memory) = (new, if is_typed { Inputs::Finite } else { Inputs::Untyped });
@@ -85,6 +85,14 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         may_be_meant,
         is_type_guessed: subject.operands[made.operand].floats.typing != Typing::Declared,
     });
+}
+
+/// How many NaNs and infinities a launch leaves in each operand that got some. It is `None` for as many as an operand
+/// had before, so that missing values which only pass through need no new experiment when their number changes.
+fn counts(scans: &[Scan]) -> Vec<Option<u32>> {
+    let outputs = scans.iter().filter(|scan| scan.nan_made.or(scan.infinity_made).is_some());
+    let is_new = |count: &u32| scans.iter().all(|scan| scan.non_finite_before != *count);
+    outputs.map(|scan| Some(scan.non_finite_after).filter(is_new)).collect()
 }
 
 /// Whether a launch may have inherited a number from such inputs.

@@ -17,7 +17,7 @@
 enum {
     CHANGED_FIRST, CHANGED_LAST, POISON_GIVEN, POISON_FIRST, POISON_LAST, GUARD_FIRST, GUARD_LAST,
     INFINITY_MADE, NAN_MADE, INFINITY_GIVEN, NAN_GIVEN, MOVED, ODD_NAN, SPLIT_WORD, POISON_WRITTEN, MINIMA,
-    LIKE_FLOATS = MINIMA, UNLIKE_FLOATS, NON_FINITE_MADE, OWNER, RESULT_WORDS
+    LIKE_FLOATS = MINIMA, UNLIKE_FLOATS, NON_FINITE_BEFORE, NON_FINITE_AFTER, OWNER, RESULT_WORDS
 };
 
 enum { IS_IMAGE = 1, IS_COPIED = 2, GUESSES_FLOATS = 4, HAS_PADDING = 8, HAS_WHOLE_WORDS = 16 };
@@ -131,10 +131,8 @@ void copy_in(Layout it, global const uint *origin, global uint *before, global u
 
 #define CLASSIFY_BOTH(was, is, has_changed, infinity, byte) { \
     CLASSIFY(was, infinity, found[INFINITY_GIVEN], found[NAN_GIVEN], byte) \
-    if (has_changed) { \
-        CLASSIFY(is, infinity, found[INFINITY_MADE], found[NAN_MADE], byte) \
-        non_finite_made += (is) >= (infinity); \
-    } \
+    if (has_changed) { CLASSIFY(is, infinity, found[INFINITY_MADE], found[NAN_MADE], byte) } \
+    non_finite_before += (was) >= (infinity), non_finite_after += (is) >= (infinity); \
 }
 
 /* The word, if it is an infinity or one of the few NaNs that hardware makes, or the top of such a double; else 0. */
@@ -146,7 +144,8 @@ uint if_special(uint word) {
  * launch has left alone are not written, since another command may be using them. */
 void scan(Layout it, global uint *origin, global const uint *before, global const uint *shadow,
           volatile global uint *results) {
-    uint found[MINIMA], like_floats = 0, unlike_floats = 0, non_finite_made = 0, last_changed = 0, last_change = 0;
+    uint found[MINIMA], like_floats = 0, unlike_floats = 0, last_changed = 0, last_change = 0;
+    uint non_finite_before = 0, non_finite_after = 0;
     for (uint i = 0; i < MINIMA; i++) found[i] = NONE;
     if (!(it.flags & IS_IMAGE)) {
         FOR_EACH_WORD(i, 0, it.lead) CHECK_GUARD(i)
@@ -216,7 +215,8 @@ void scan(Layout it, global uint *origin, global const uint *before, global cons
         if (found[i] != NONE && found[i] < results[i]) atomic_min(results + i, found[i]);
     if (like_floats) atomic_sub(results + LIKE_FLOATS, like_floats);
     if (unlike_floats) atomic_sub(results + UNLIKE_FLOATS, unlike_floats);
-    if (non_finite_made) atomic_sub(results + NON_FINITE_MADE, non_finite_made);
+    if (non_finite_before) atomic_sub(results + NON_FINITE_BEFORE, non_finite_before);
+    if (non_finite_after) atomic_sub(results + NON_FINITE_AFTER, non_finite_after);
 }
 
 #define EACH(DO) DO(0) DO(1) DO(2) DO(3) DO(4) DO(5) DO(6) DO(7)

@@ -9,7 +9,7 @@ pub const SOURCE: &str = include_str!("scan.cl");
 pub const KERNEL: &str = "clscope_inspect";
 /// How many operands one run of the kernel takes.
 pub const MAX_OPERANDS: usize = 8;
-pub type Words = [u32; 19];
+pub type Words = [u32; 20];
 
 /// What every word of a new buffer holds. It is finite, large and unlikely as a float of any size.
 pub const POISON: u32 = 0xc7a5_d3b9;
@@ -46,7 +46,7 @@ impl Passes {
     }
 
     pub fn have_written(&self, words: &Words) -> bool {
-        self.0.clone().any(|count| Self::number(count) == words[18])
+        self.0.clone().any(|count| Self::number(count) == words[19])
     }
 }
 
@@ -109,8 +109,9 @@ pub struct Scan {
     pub trespass: Range<usize>,
     pub infinity_made: Option<usize>,
     pub nan_made: Option<usize>,
-    /// How many NaNs and infinities the launch has written over other values.
-    pub non_finite_made: u32,
+    /// How many NaNs and infinities it had before the launch, and how many after.
+    pub non_finite_before: u32,
+    pub non_finite_after: u32,
     pub was_given_infinity: bool,
     pub was_given_nan: bool,
     /// Whether the run with zeroes in place of poison gave another result.
@@ -133,7 +134,8 @@ impl Scan {
             trespass: range(5),
             infinity_made: first(7),
             nan_made: first(8),
-            non_finite_made: !words[17],
+            non_finite_before: !words[17],
+            non_finite_after: !words[18],
             was_given_infinity: first(9).is_some(),
             was_given_nan: first(10).is_some(),
             has_moved: first(11).is_some(),
