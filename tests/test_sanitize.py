@@ -105,6 +105,11 @@ def test_a_new_nan_is_found_in_a_late_launch_though_each_inherits_one(clscope):
     assert [each["count"] for each in found["unchecked"] if "it repeats" in each["reason"]] == [18]
 
 
+def test_a_new_nan_is_told_from_an_inherited_one_by_its_payload(clscope):
+    found, _ = sanitize(clscope, [program("sanitized"), "summing"])
+    assert [summary(finding) for finding in found["findings"]] == [["nan", "rows", 1, 1, 40]]
+
+
 def test_an_inherited_nan_is_no_finding_though_it_outlasts_finite_inputs(clscope):
     found, _ = sanitize(clscope, [program("sanitized"), "narrow_domains"], status=0)
     assert [each["names"] for each in found["unchecked"]] == [["aligned", "gathered", "both"], ["fill"]]

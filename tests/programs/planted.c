@@ -257,16 +257,6 @@ static void nan_beside_a_missing_value_that_is_handed_on(void) {
     RUN(one, keep, N, x, floats(0)); /* expect nan keep 1 1 7 */
 }
 
-static void nan_in_a_sum_beside_an_inherited_one(void) {
-    build_other("kernel void rows(global float *x, global float *y) {"
-                "    int i = get_global_id(0);"
-                "    y[i] = sqrt(x[2 * i] + x[2 * i + 1]);"
-                "}");
-    cl_mem x = floats(4);
-    set(x, 2, NAN), set(x, 80, repaired ? 1 : -9);
-    RUN(one, rows, N / 2, x, floats(0)); /* expect nan rows 1 1 40 */
-}
-
 static void nan_over_those_left_in_the_output(void) {
     cl_mem x = floats(4);
     set(x, 7, repaired ? 1 : -1);
@@ -500,7 +490,6 @@ int main(int argc, char **argv) {
         MODE(nan_beside_one_that_is_inherited),
         MODE(infinity_beside_an_inherited_nan),
         MODE(nan_beside_a_missing_value_that_is_handed_on),
-        MODE(nan_in_a_sum_beside_an_inherited_one),
         MODE(nan_over_those_left_in_the_output),
         MODE(nan_in_place),
         MODE(nan_in_double_vectors),

@@ -254,6 +254,17 @@ static void masked(void) {
     finish_all();
 }
 
+/* One sum inherits a NaN and another makes one, from inputs at other indices. Only the payload tells them apart. */
+static void summing(void) {
+    build_other("kernel void rows(global float *x, global float *y) {"
+                "    int i = get_global_id(0);"
+                "    y[i] = sqrt(x[2 * i] + x[2 * i + 1]);"
+                "}");
+    cl_mem x = floats(4);
+    set(x, 2, NAN), set(x, 80, -9);
+    RUN(one, rows, N / 2, x, floats(0));
+}
+
 /* Each kernel only inherits NaNs, but would also make them from nearly any finite value in their place. `lose` stands
  * for a device or a library function that drops a NaN's payload. */
 static void narrow_domains(void) {
@@ -454,6 +465,6 @@ int main(int argc, char **argv) {
     return RUN_MODE(MODE(correct), MODE(largest), MODE(faulty), MODE(differing), MODE(busy), MODE(threads),
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
-                    MODE(side_by_side), MODE(masked), MODE(narrow_domains), MODE(mimicking), MODE(completing),
-                    MODE(rounded_up), MODE(called_back));
+                    MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
+                    MODE(completing), MODE(rounded_up), MODE(called_back));
 }

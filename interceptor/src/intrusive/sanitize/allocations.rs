@@ -8,7 +8,6 @@ use clscope_evidence::Memory;
 use foldhash::HashMap;
 
 use super::order::Point;
-use super::poison;
 use super::ranges::{Ranges, common, overlap};
 use crate::intrusive::memory::Image;
 use crate::sys::sync::lock;
@@ -82,12 +81,6 @@ impl Allocation {
         (*is_staging, *fetch) = (false, None);
         let parts = [0..range.start, left, range.end..usize::MAX].map(|part| common(unwritten, &part));
         *unwritten = hull(parts);
-    }
-
-    /// The words of poison among some of its bytes, the first of which has this offset.
-    pub fn poison_among(&self, bytes: &[u8], offset: usize) -> Ranges {
-        let contents = lock(&self.contents);
-        poison::find(bytes, offset).filter(|word| !contents.split_words.contains(&word.start)).collect()
     }
 
     /// Notes that a copy may have brought poison into `range`.

@@ -4,6 +4,7 @@ use clscope_evidence::{Evidence, Fault};
 
 use super::experiments::{Effect, Experiment};
 use super::fragments;
+use super::poison::find_unwritten;
 use super::ranges::{Ranges, shift};
 use super::scan::Scan;
 use super::state::Sanitizer;
@@ -92,7 +93,7 @@ fn dependence(subject: &Subject, suspects: &[usize]) -> Result<Vec<Evidence>> {
     let poison_in = |index: usize| {
         let Operand { allocation, range, unwritten, .. } = &subject.operands[index];
         let bytes = &experiment.inputs[index][unwritten.clone()];
-        let words = allocation.poison_among(bytes, range.start + unwritten.start);
+        let words = find_unwritten(allocation, bytes, range.start + unwritten.start);
         words.iter().map(|word| word.start - range.start..word.end - range.start).collect()
     };
     let suspects: Vec<(usize, Ranges)> = suspects.iter().map(|&index| (index, poison_in(index))).collect();
@@ -102,39 +103,7 @@ fn dependence(subject: &Subject, suspects: &[usize]) -> Result<Vec<Evidence>> {
         return Ok(found);
     }
     for (index, poison) in suspects {
-        found.extend(used_unwritten(subject, &experiment, index, poison)?);
+        found.extend(experiment.use_of_unwritten(index, poison)?);
     }
     Ok(found)
-}
-
-/// The evidence that the result depends on these bytes of an operand, if it does.
-pub fn used_unwritten(
-    subject: &Subject,
-    experiment: &Experiment<'_>,
-    index: usize,
-    poison: Ranges,
-) -> Result<Option<Evidence>> {
-    let Effect::Reads(moved, byte) = experiment.alter(&[(index, poison.clone())])? else { return Ok(None) };
-    let step = subject.operands[index].scalar_bytes().min(4);
-    Ok(Some(Evidence::UsedUnwritten {
-        place: subject.place(index, first_used(experiment, index, poison, step)? as i64),
-        result: subject.place(moved, byte as i64),
-        memory: subject.operands[index].allocation.memory.clone(),
-    }))
-}
-
-/// The first `step` bytes of `poison` on which the result depends, found by halving.
-fn first_used(experiment: &Experiment<'_>, index: usize, poison: Ranges, step: usize) -> Result<usize> {
-    let first = poison.hull().start / step * step;
-    // Altering the bytes before `harmless` does not move the result, and altering those before `harmful` does.
-    let (mut harmless, mut harmful) = (first, poison.hull().end.next_multiple_of(step));
-    let mut end = first + step;
-    while harmful - harmless > step {
-        match experiment.alter(&[(index, poison.intersection(&(first..end).into()))])? {
-            Effect::Reads(..) => harmful = end,
-            _ => harmless = end,
-        }
-        end = harmless + (harmful - harmless) / (2 * step) * step;
-    }
-    Ok(harmless)
 }

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use clscope_evidence::Evidence;
+
 use super::ranges::{Ranges, shift};
 use super::rehearsal::{self, Contents, Rehearsal};
 use super::scan::POISON;
@@ -133,6 +135,33 @@ impl<'a> Experiment<'a> {
             }
         }
         Ok(effect)
+    }
+
+    /// The evidence that the result depends on these unwritten bytes of an operand, if it does.
+    pub fn use_of_unwritten(&self, index: usize, poison: Ranges) -> Result<Option<Evidence>> {
+        let Effect::Reads(moved, byte) = self.alter(&[(index, poison.clone())])? else { return Ok(None) };
+        let step = self.subject.operands[index].scalar_bytes().min(4);
+        Ok(Some(Evidence::UsedUnwritten {
+            place: self.subject.place(index, self.first_used(index, poison, step)? as i64),
+            result: self.subject.place(moved, byte as i64),
+            memory: self.subject.operands[index].allocation.memory.clone(),
+        }))
+    }
+
+    /// The first `step` bytes of `poison` on which the result depends, found by halving.
+    fn first_used(&self, index: usize, poison: Ranges, step: usize) -> Result<usize> {
+        let first = poison.hull().start / step * step;
+        // Altering the bytes before `harmless` does not move the result, and altering those before `harmful` does.
+        let (mut harmless, mut harmful) = (first, poison.hull().end.next_multiple_of(step));
+        let mut end = first + step;
+        while harmful - harmless > step {
+            match self.alter(&[(index, poison.intersection(&(first..end).into()))])? {
+                Effect::Reads(..) => harmful = end,
+                _ => harmless = end,
+            }
+            end = harmless + (harmful - harmless) / (2 * step) * step;
+        }
+        Ok(harmless)
     }
 
     fn first_moved(&self, altered: &Contents, result: &Contents) -> Option<(usize, usize)> {

@@ -9,7 +9,6 @@ use std::ops::Range;
 use clscope_evidence::{Evidence, Fault};
 
 use super::allocations::Allocation;
-use super::dependences::used_unwritten;
 use super::experiments::Experiment;
 use super::ranges::{Ranges, shift};
 use super::scan::{POISON, Scan};
@@ -105,7 +104,7 @@ fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
         let holds_poison = |&at: &usize| inputs[index][at] == poison[at % 4];
         let fragments = bytes(among(listed).iter().flatten().filter(holds_poison));
         if !fragments.is_empty() {
-            found.extend(used_unwritten(subject, &experiment, index, fragments)?);
+            found.extend(experiment.use_of_unwritten(index, fragments)?);
         }
         let poisoned = bytes(listed.iter().flatten().filter(holds_poison));
         poisoned.iter().for_each(|range| zeroed[index][range].fill(0));

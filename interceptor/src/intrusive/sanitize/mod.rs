@@ -7,6 +7,7 @@
 //!   commands are kept from spoiling it by [`claims`], and other queues' updates from being lost by [`atomics`].
 //! - The scans' results are read a [`batch`] at a time, and [settled](settle) during a later call.
 //! - [`experiments`] run a launch again with some bytes altered, to settle a suspicion. Their [`verdicts`] are kept.
+//!   They also tell new NaNs from [`heirs`], and follow the unwritten [`fragments`] of partly written words.
 //!
 //! Nothing here waits without [a limit](super::patience) for a command of the program.
 

@@ -285,8 +285,10 @@ impl Order {
         let chain = best.map_or(id, |(&chain, _)| chain);
         self.chains.entry(chain).or_insert(Chain { last: id, complete: 0, awaited: 0 }).last = id;
         if self.chains.len() > MAX_CHAINS {
-            let is_complete = |_: &u64, chain: &mut Chain| chain.complete == chain.last;
-            if self.chains.extract_if(.., is_complete).next().is_none() {
+            let complete = self.chains.iter().find(|(_, it)| it.complete == it.last).map(|(&chain, _)| chain);
+            if let Some(complete) = complete {
+                self.chains.remove(&complete);
+            } else {
                 self.chains.pop_first();
                 self.has_overflowed = true;
             }

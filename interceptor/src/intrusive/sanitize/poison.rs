@@ -6,6 +6,8 @@ use std::sync::Arc;
 use clscope_evidence::Fault;
 use opencl_sys::*;
 
+use super::allocations::Allocation;
+use super::ranges::Ranges;
 use super::scan::POISON;
 use super::state::Sanitizer;
 use super::workbench::Workbench;
@@ -13,6 +15,7 @@ use crate::api::{DispatchTable, Handle};
 use crate::intrusive::call::{Call, Outcome};
 use crate::intrusive::memory::AllocationKind;
 use crate::intrusive::owned::Owned;
+use crate::sys::sync::lock;
 
 /// The poison may have to come from the host's memory, so larger allocations get none.
 const MAX_BYTES: usize = 256 << 20;
@@ -122,4 +125,10 @@ pub fn words(bytes: &[u8], offset: usize) -> impl ExactSizeIterator<Item = (&[u8
 /// Where those of them lie that are poison.
 pub fn find(bytes: &[u8], offset: usize) -> impl Iterator<Item = Range<usize>> {
     words(bytes, offset).filter(|(word, _)| *word == POISON.to_le_bytes()).map(|(_, start)| start..start + 4)
+}
+
+/// The same for bytes of an allocation, without the words that a transfer has written in part.
+pub fn find_unwritten(allocation: &Allocation, bytes: &[u8], offset: usize) -> Ranges {
+    let contents = lock(&allocation.contents);
+    find(bytes, offset).filter(|word| !contents.split_words.contains(&word.start)).collect()
 }

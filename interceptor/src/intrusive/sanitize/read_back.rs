@@ -5,7 +5,7 @@ use std::ops::Range;
 use clscope_evidence::{Command, Evidence, Fault};
 
 use super::allocations::{Allocation, Fetch};
-use super::poison::{HOST_UNSEEN, find, words};
+use super::poison::{HOST_UNSEEN, find, find_unwritten, words};
 use super::ranges::Ranges;
 use super::scan::POISON;
 use super::state::Sanitizer;
@@ -33,7 +33,7 @@ pub fn check_read_back(
                 "its host memory could not be read",
             );
         }
-        allocation.poison_among(&bytes, suspect.start).iter().for_each(|words| poison.push(words));
+        find_unwritten(allocation, &bytes, suspect.start).iter().for_each(|words| poison.push(words));
     }
     if poison.is_empty() {
         return;
