@@ -115,7 +115,7 @@ def test_an_inherited_nan_is_no_finding_though_it_outlasts_finite_inputs(clscope
     assert [each["names"] for each in found["unchecked"]] == [["aligned", "gathered", "both"], ["fill"]]
 
 
-@pytest.mark.parametrize("writer", range(4), ids=["kernel", "upload", "mapping", "printing"])
+@pytest.mark.parametrize("writer", range(5), ids=["kernel", "upload", "mapping", "printing", "word"])
 def test_a_written_byte_that_equals_its_poison_is_no_finding(clscope, driver, writer):
     sanitize(clscope, [program("sanitized"), "mimicking", writer], env=driver, status=0)
 

@@ -291,7 +291,7 @@ static void narrow_domains(void) {
 }
 
 /* Writes one byte of a word with the very value of its poison, and reads just that. The writer is a kernel, an upload,
- * a mapping or a kernel that may print, for FIRST from 0 to 3. */
+ * a mapping or a kernel that may print, for FIRST from 0 to 3. For 4, an upload writes the whole word so. */
 static void mimicking(void) {
     unsigned char poison = 0xb9;
     build_with(first == 3 ? "-DSAY=printf" : "-DSAY=(void)",
@@ -300,6 +300,8 @@ static void mimicking(void) {
     cl_mem x = blank(), y = floats(0);
     if (first == 1) {
         OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 64, 1, &poison, 0, NULL, NULL));
+    } else if (first == 4) {
+        OK(clEnqueueWriteBuffer(one, x, CL_TRUE, 64, 4, &(cl_uint){0xc7a5d3b9}, 0, NULL, NULL));
     } else if (first == 2) {
         void *mapped = MAKE(clEnqueueMapBuffer, one, x, CL_TRUE, CL_MAP_WRITE, 64, 1, 0, NULL, NULL);
         OK(clEnqueueUnmapMemObject(one, x, memcpy(mapped, &poison, 1), 0, NULL, NULL));

@@ -1,6 +1,6 @@
 //! Which memory lies behind each of the program's handles and pointers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -32,8 +32,8 @@ pub struct Contents {
     pub unwritten: Range<usize>,
     /// Goes up when that range is set anew, which outdates what launches that are still running will find.
     pub version: u64,
-    /// The words in that range that a transfer has written in part. They may still look like poison by chance.
-    pub split_words: BTreeSet<usize>,
+    /// The words in that range that a transfer has written, or written in part. They may look like poison by chance.
+    pub transferred: Ranges,
     /// The bytes that nothing has written for certain, if [`Allocations::knows_all_writes`].
     pub untouched: Ranges,
     /// How many commands that may write it have been enqueued.
@@ -83,9 +83,17 @@ impl Allocation {
         *unwritten = hull(parts);
     }
 
+    /// Notes that a transfer has written `range`, where that lies between bytes that may still hold poison.
+    pub fn add_transferred(&self, range: &Range<usize>) {
+        let Contents { unwritten, transferred, .. } = &mut *lock(&self.contents);
+        let inner = common(unwritten, range);
+        transferred.replace(&inner, [inner.clone()]);
+    }
+
     /// Notes that a copy may have brought poison into `range`.
     pub fn add_unwritten(&self, range: Range<usize>) {
-        let Contents { unwritten, is_staging, version, .. } = &mut *lock(&self.contents);
+        let Contents { unwritten, transferred, is_staging, version, .. } = &mut *lock(&self.contents);
+        transferred.replace(&(range.start.next_multiple_of(4)..range.end / 4 * 4), []);
         (*unwritten, *is_staging, *version) = (hull([unwritten.clone(), range]), false, *version + 1);
     }
 }

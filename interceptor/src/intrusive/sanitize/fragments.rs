@@ -10,7 +10,7 @@ use clscope_evidence::{Evidence, Fault};
 
 use super::allocations::Allocation;
 use super::experiments::Experiment;
-use super::ranges::{Ranges, shift};
+use super::ranges::{Ranges, common, shift};
 use super::scan::{POISON, Scan};
 use super::state::Sanitizer;
 use super::subject::{Operand, Subject};
@@ -35,10 +35,10 @@ pub fn note_transfer(sanitizer: Sanitizer, name: &str, allocation: &Allocation, 
     let mut contents = lock(&allocation.contents);
     let mut is_any_lost = false;
     let edges = bytes.iter().flat_map(|range| [range.start, range.end]);
-    for word in edges.filter(|edge| edge % 4 != 0).map(|edge| edge / 4 * 4) {
-        let may_be_poison = [word, word + 3].iter().all(|byte| contents.unwritten.contains(byte));
-        if may_be_poison && contents.split_words.insert(word) {
-            is_any_lost |= !is_followed || contents.untouched.within(&(word..word + 4)).is_empty();
+    for word in edges.filter(|edge| edge % 4 != 0).map(|edge| edge / 4 * 4..edge.next_multiple_of(4)) {
+        if common(&contents.unwritten, &word) == word && contents.transferred.within(&word).is_empty() {
+            is_any_lost |= !is_followed || contents.untouched.within(&word).is_empty();
+            contents.transferred.replace(&word, [word.clone()]);
         }
     }
     contents.writers += 1;

@@ -127,8 +127,8 @@ pub fn find(bytes: &[u8], offset: usize) -> impl Iterator<Item = Range<usize>> {
     words(bytes, offset).filter(|(word, _)| *word == POISON.to_le_bytes()).map(|(_, start)| start..start + 4)
 }
 
-/// The same for bytes of an allocation, without the words that a transfer has written in part.
+/// The same for bytes of an allocation, without the words that a transfer has written.
 pub fn find_unwritten(allocation: &Allocation, bytes: &[u8], offset: usize) -> Ranges {
     let contents = lock(&allocation.contents);
-    find(bytes, offset).filter(|word| !contents.split_words.contains(&word.start)).collect()
+    find(bytes, offset).filter(|word| contents.transferred.within(word).is_empty()).collect()
 }

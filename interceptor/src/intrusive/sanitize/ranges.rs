@@ -57,6 +57,9 @@ impl Ranges {
 
     /// Leaves just these bytes within `range`. They must lie there, in rising order.
     pub fn replace(&mut self, range: &Range<usize>, new: impl IntoIterator<Item = Range<usize>>) {
+        if range.is_empty() {
+            return;
+        }
         let positions = self.overlapping(range);
         let old = &self.0[positions.clone()];
         let before = old.first().map(|first| first.start..range.start);

@@ -283,7 +283,12 @@ fn follow_contents(
                 let rows = target.rows.iter().cloned().zip(source.addresses());
                 check_write_back(sanitizer, &target.view.allocation, rows);
             }
-            target.bytes().iter().for_each(|row| target.view.allocation.keep_unwritten(&row, 0..0))
+            let (allocation, bytes) = (&target.view.allocation, target.bytes());
+            bytes.iter().for_each(|row| allocation.keep_unwritten(&row, 0..0));
+            // An earlier launch that is still to be settled may have met poison there.
+            if sanitizer.state().batches().next().is_none() {
+                bytes.iter().for_each(|row| allocation.add_transferred(&row));
+            }
         }
         (_, None) => {}
     }
