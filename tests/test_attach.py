@@ -208,17 +208,14 @@ def test_nor_is_a_module_that_only_probes_a_driver(clscope):
     assert outcome(clscope, [hidden_loader("-DWITHOUT_LAYERS", "-DPROBING", "-DBY_EXPORT")], env) == (0, False)
 
 
-def test_nor_is_a_driver_that_is_opened_and_never_used(clscope):
-    command = [sys.executable, "-c", f"import ctypes; ctypes.CDLL({str(runtimes.mock_library())!r})"]
-    recorded = clscope.record(command, env=runtimes.mock())
-    assert recorded.trace.info["lost"] == 0 and "was not traced" not in recorded.stderr
+def test_nor_is_a_driver_that_is_only_opened(clscope):
+    assert outcome(clscope, [runtimes.mock_library()], runtimes.mock()) == (0, False)
 
 
 @pytest.mark.parametrize(("flags", "lost"), [([], 0), (["-DBY_EXPORT"], 0), (["-DWITHOUT_LAYERS"], 1)])
 def test_a_hidden_loader_counts_also_if_its_process_never_exits(clscope, flags, lost):
     env = runtimes.mock() | {"DRIVER": str(runtimes.mock_library())}
-    script = f"import ctypes, os; ctypes.CDLL({str(hidden_loader(*flags))!r}); os._exit(0)"
-    assert clscope.record([sys.executable, "-c", script], env=env).trace.info["lost"] == lost
+    assert clscope.record([host(), hidden_loader(*flags), "quit"], env=env).trace.info["lost"] == lost
 
 
 def test_a_hidden_loader_is_told_of_after_any_number_of_probes(clscope, tmp_path):

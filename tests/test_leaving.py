@@ -104,5 +104,5 @@ def test_sanitize_checks_the_launches_after_a_jump_on_pocl(clscope):
 def test_leaving_while_pocls_records_are_written_out_is_a_loss_and_no_hang(clscope, ending):
     run = clscope.record([program("leaves_a_write", "-rdynamic"), f"by_{ending}"], env=runtimes.pocl())
     assert (len(run.trace.kernels), run.trace.info["lost"]) == (10, 1)
-    assert "a signal handler left clscope's own code" in run.stderr
+    assert "left clscope's own code" in run.stderr
     assert "hang" not in run.stderr and "killed" not in run.stderr

@@ -56,7 +56,8 @@ impl Thread {
         let inside = self.writer.inside.get();
         if inside.is_ours() {
             complain(
-                "a signal handler left clscope's own code; any later calls of that thread are not in the trace",
+                "a thread left clscope's own code without returning, as a signal handler can; any later calls of that \
+                 thread are not in the trace",
             );
             return false;
         }

@@ -1,5 +1,6 @@
-/* Usage: host [now|lazy|deep|apart|close|fork|LIBRARY]…  Knows no OpenCL. Opens libraries in the way last named, or
- * closes the last. From `apart` on, each gets a namespace of its own. `fork` makes a child that exits at once. */
+/* Usage: host [now|lazy|deep|apart|close|fork|quit|LIBRARY]…  Knows no OpenCL. Opens libraries in the way last named,
+ * or closes the last. From `apart` on, each gets a namespace of its own. `fork` makes a child that exits at once.
+ * `quit` ends the process without its exit handlers. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
@@ -18,6 +19,7 @@ int main(int argc, char **argv) {
         else if (!strcmp(argv[i], "close")) dlclose(library);
         else if (!strcmp(argv[i], "apart")) apart = 1;
         else if (!strcmp(argv[i], "fork")) fork() ? (void)wait(NULL) : exit(0);
+        else if (!strcmp(argv[i], "quit")) _exit(0);
         else if (!(library = apart ? dlmopen(LM_ID_NEWLM, argv[i], mode) : dlopen(argv[i], mode)))
             return fprintf(stderr, "%s\n", dlerror());
     }
