@@ -127,6 +127,12 @@ def test_a_word_that_is_completed_with_the_values_of_its_poison_is_no_finding(cl
     sanitize(clscope, [program("sanitized"), "completing", is_upload], *flags, env=driver, status=0)
 
 
+@pytest.mark.parametrize(("rows", "is_too_many"), [(1 << 14, False), ((1 << 14) + 1, True)])
+def test_a_copy_of_a_column_that_equals_its_poison_is_no_finding(clscope, rows, is_too_many):
+    _, result = sanitize(clscope, [program("sanitized"), "columns", rows], status=0)
+    assert ("written in so many pieces" in result.stderr) == is_too_many
+
+
 def test_a_download_of_a_partly_written_word_is_said_to_be_unchecked(clscope, driver):
     _, result = sanitize(clscope, [program("sanitized"), "rounded_up"], env=driver, status=0)
     assert "(clEnqueueReadBuffer): a word is only partly written" in result.stderr

@@ -334,6 +334,23 @@ static void rounded_up(void) {
     OK(clEnqueueReadBuffer(one, x, CL_TRUE, 0, N, host, 0, NULL, NULL));
 }
 
+/* Uploads the poison's own value to the first byte of FIRST words, and reads those bytes from a copy of the buffer and
+ * from a copy of that column. */
+static void columns(void) {
+    build_other("kernel void get(global uchar *x, global int *y) { y[get_global_id(0)] = x[4 * get_global_id(0)]; }");
+    size_t origin[3] = {0}, column[3] = {1, first, 1}, bytes = 4 * first;
+    cl_mem x[4];
+    for (int i = 0; i < 4; i++) x[i] = MAKE(clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, NULL);
+    unsigned char values[first];
+    memset(values, 0xb9, sizeof values);
+    OK(clEnqueueWriteBufferRect(one, x[0], CL_TRUE, origin, origin, column, 4, 0, 1, 0, values, 0, NULL, NULL));
+    OK(clEnqueueCopyBuffer(one, x[0], x[1], 0, 0, bytes, 0, NULL, NULL));
+    OK(clEnqueueCopyBufferRect(one, x[0], x[2], origin, origin, column, 4, 0, 4, 0, 0, NULL, NULL));
+    RUN(one, get, first, x[1], x[3]);
+    RUN(one, get, first, x[2], x[3]);
+    finish_all();
+}
+
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -468,5 +485,5 @@ int main(int argc, char **argv) {
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
-                    MODE(completing), MODE(rounded_up), MODE(called_back));
+                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(called_back));
 }

@@ -12,6 +12,8 @@ use super::ranges::{Ranges, common, overlap};
 use crate::intrusive::memory::Image;
 use crate::sys::sync::lock;
 
+const MAX_RANGES: usize = 1 << 14;
+
 /// A buffer with its sub-buffers, an image, an SVM or USM allocation, or all the host's own memory.
 #[derive(Default)]
 pub struct Allocation {
@@ -83,18 +85,27 @@ impl Allocation {
         *unwritten = hull(parts);
     }
 
-    /// Notes that a transfer has written `range`, where that lies between bytes that may still hold poison.
-    pub fn add_transferred(&self, range: &Range<usize>) {
+    /// Notes that a transfer has written these bytes, where they lie between some that may still hold poison.
+    pub fn add_transferred(&self, bytes: &Ranges) {
         let Contents { unwritten, transferred, .. } = &mut *lock(&self.contents);
-        let inner = common(unwritten, range);
-        transferred.replace(&inner, [inner.clone()]);
+        transferred.add(&bytes.within(unwritten));
     }
 
-    /// Notes that a copy may have brought poison into `range`.
-    pub fn add_unwritten(&self, range: Range<usize>) {
+    /// Notes that a copy may have brought poison into these bytes.
+    pub fn add_unwritten(&self, bytes: &Ranges) {
         let Contents { unwritten, transferred, is_staging, version, .. } = &mut *lock(&self.contents);
-        transferred.replace(&(range.start.next_multiple_of(4)..range.end / 4 * 4), []);
-        (*unwritten, *is_staging, *version) = (hull([unwritten.clone(), range]), false, *version + 1);
+        transferred.remove(&bytes.iter().map(|row| row.start.next_multiple_of(4)..row.end / 4 * 4).collect());
+        (*unwritten, *is_staging, *version) = (hull([unwritten.clone(), bytes.hull()]), false, *version + 1);
+    }
+
+    /// Keeps the lists of bytes short, since each transfer goes through them. Says whether unwritten bytes were given up.
+    pub fn limit_lists(&self) -> bool {
+        let Contents { transferred, untouched, .. } = &mut *lock(&self.contents);
+        let is_too_long = transferred.count().max(untouched.count()) > MAX_RANGES;
+        if is_too_long {
+            (*transferred, *untouched) = (transferred.hull().into(), Ranges::default());
+        }
+        is_too_long
     }
 }
 

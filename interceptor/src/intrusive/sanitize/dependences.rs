@@ -39,7 +39,7 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     for (operand, scan) in subject.operands.iter().zip(scans) {
         let allocation = &operand.allocation;
         if !found.is_empty() || (operand.is_const && !scan.changed.is_empty()) {
-            lock(&allocation.contents).untouched.replace(&operand.range, []);
+            lock(&allocation.contents).untouched.remove(&operand.range.clone().into());
         }
         if !found.is_empty() {
             // The poison that the launch has met or passed on would only give the same finding again.

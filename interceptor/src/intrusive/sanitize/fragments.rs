@@ -33,16 +33,16 @@ fn among(bytes: &Ranges) -> Ranges {
 pub fn note_transfer(sanitizer: Sanitizer, name: &str, allocation: &Allocation, bytes: &Ranges) {
     let is_followed = sanitizer.state().allocations.knows_all_writes(allocation);
     let mut contents = lock(&allocation.contents);
-    let mut is_any_lost = false;
     let edges = bytes.iter().flat_map(|range| [range.start, range.end]);
-    for word in edges.filter(|edge| edge % 4 != 0).map(|edge| edge / 4 * 4..edge.next_multiple_of(4)) {
-        if common(&contents.unwritten, &word) == word && contents.transferred.within(&word).is_empty() {
-            is_any_lost |= !is_followed || contents.untouched.within(&word).is_empty();
-            contents.transferred.replace(&word, [word.clone()]);
-        }
-    }
+    let words = edges.filter(|edge| edge % 4 != 0).map(|edge| edge / 4 * 4..edge.next_multiple_of(4));
+    let is_whole = |word: &Range<usize>| {
+        common(&contents.unwritten, word) == *word && contents.transferred.within(word).is_empty()
+    };
+    let split = Vec::from_iter(words.filter(is_whole));
+    let is_any_lost = split.iter().any(|word| !is_followed || contents.untouched.within(word).is_empty());
+    contents.transferred.add(&split.into_iter().collect());
+    contents.untouched.remove(bytes);
     contents.writers += 1;
-    bytes.iter().for_each(|range| contents.untouched.replace(&range, []));
     drop(contents);
     if is_any_lost {
         sanitizer.skip(name, Some(Fault::Uninitialised), UNFOLLOWED);
@@ -119,7 +119,8 @@ fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
         let left = bytes(poisoned.iter().flatten().filter(is_left));
         let mut contents = lock(&operand.allocation.contents);
         if contents.writers == operand.writers {
-            contents.untouched.replace(&operand.range, left.iter().map(|it| shift(&it, operand.range.start)));
+            contents.untouched.remove(&operand.range.clone().into());
+            contents.untouched.add(&left.iter().map(|it| shift(&it, operand.range.start)).collect());
         }
     }
     Ok(found)

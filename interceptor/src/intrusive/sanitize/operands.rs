@@ -130,7 +130,7 @@ impl Surveyor<'_> {
         let (start, untouched) = (operand.range.start, contents.untouched.within(&operand.range));
         operand.untouched = untouched.iter().map(|bytes| bytes.start - start..bytes.end - start).collect();
         if operand.may_write() {
-            contents.untouched.replace(&operand.range, []);
+            contents.untouched.remove(&operand.range.clone().into());
             contents.writers += 1;
         }
         operand.writers = contents.writers;

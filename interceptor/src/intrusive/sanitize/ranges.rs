@@ -55,17 +55,27 @@ impl Ranges {
         self.0[self.overlapping(range)].iter().map(|it| common(it, range)).collect()
     }
 
-    /// Leaves just these bytes within `range`. They must lie there, in rising order.
-    pub fn replace(&mut self, range: &Range<usize>, new: impl IntoIterator<Item = Range<usize>>) {
-        if range.is_empty() {
-            return;
-        }
-        let positions = self.overlapping(range);
-        let old = &self.0[positions.clone()];
-        let before = old.first().map(|first| first.start..range.start);
-        let after = old.last().map(|last| range.end..last.end);
-        let Self(replacement) = before.into_iter().chain(new).chain(after).collect();
-        self.0.splice(positions, replacement);
+    /// How many ranges it has.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        // Ranges that only touch the new ones are taken along, so that they merge.
+        let hull = other.hull();
+        let positions = self.overlapping(&(hull.start.saturating_sub(1)..hull.end.saturating_add(1)));
+        let mut both = [&self.0[positions.clone()], &other.0].concat();
+        both.sort_by_key(|range| range.start);
+        self.0.splice(positions, Self::from_iter(both).0);
+    }
+
+    pub fn remove(&mut self, other: &Self) {
+        let positions = self.overlapping(&other.hull());
+        let starts = std::iter::once(0).chain(other.iter().map(|range| range.end));
+        let ends = other.iter().map(|range| range.start).chain([usize::MAX]);
+        let gaps = starts.zip(ends).map(|(start, end)| start..end).collect();
+        let rest = Self(self.0[positions.clone()].to_vec()).intersection(&gaps);
+        self.0.splice(positions, rest.0);
     }
 
     pub fn intersection(&self, other: &Self) -> Self {

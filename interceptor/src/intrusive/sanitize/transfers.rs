@@ -277,7 +277,11 @@ fn follow_contents(
         (Some(source), Some(target)) if target.view.allocation.is_host() => {
             read_back(source, target.addresses().collect(), true)
         }
-        (Some(_), Some(target)) => target.view.allocation.add_unwritten(target.bytes().hull()),
+        (Some(source), Some(target)) => {
+            let written = transferred_along(source, target);
+            target.view.allocation.add_unwritten(&target.bytes());
+            target.view.allocation.add_transferred(&written);
+        }
         (None, Some(target)) => {
             if let Some(source) = side(Touch::Loads).filter(|source| source.view.allocation.is_host()) {
                 let rows = target.rows.iter().cloned().zip(source.addresses());
@@ -287,10 +291,14 @@ fn follow_contents(
             bytes.iter().for_each(|row| allocation.keep_unwritten(&row, 0..0));
             // An earlier launch that is still to be settled may have met poison there.
             if sanitizer.state().batches().next().is_none() {
-                bytes.iter().for_each(|row| allocation.add_transferred(&row));
+                allocation.add_transferred(&bytes);
             }
         }
         (_, None) => {}
+    }
+    if sides.iter().any(|side| side.writes(maps_for_writing) && side.view.allocation.limit_lists()) {
+        let reason = "its memory is written in so many pieces that the gaps between them count as written";
+        sanitizer.skip(&step.command.name, Some(Fault::Uninitialised), reason);
     }
     if let Some(mapped) = side(Touch::Maps) {
         let address = if mapped.object == 0 { mapped.pointer } else { call.finish().result } as usize;
@@ -308,6 +316,18 @@ fn follow_contents(
         });
         sanitizer.state().history.mappings.push(Mapping { object: mapped.object, addresses, usage });
     }
+}
+
+/// Where a copy puts the bytes that earlier transfers have written in its source.
+fn transferred_along(source: &Side, target: &Side) -> Ranges {
+    let contents = lock(&source.view.allocation.contents);
+    let mut written = Ranges::default();
+    for (from, to) in source.rows.iter().zip(&target.rows) {
+        for bytes in contents.transferred.within(from).iter() {
+            written.push(shift(&(bytes.start - from.start..bytes.end - from.start), to.start));
+        }
+    }
+    written
 }
 
 fn watch_host_memory(sanitizer: Sanitizer, call: &Call<'_>, step: &Arc<Step>, sides: &[Side], is_over: bool) {
