@@ -112,7 +112,14 @@ def test_a_new_nan_is_told_from_an_inherited_one_by_its_payload(clscope):
 
 def test_an_inherited_nan_is_no_finding_though_it_outlasts_finite_inputs(clscope):
     found, _ = sanitize(clscope, [program("sanitized"), "narrow_domains"], status=0)
-    assert [each["names"] for each in found["unchecked"]] == [["aligned", "gathered", "both"], ["fill"]]
+    unclear, by_value = found["unchecked"]
+    assert (unclear["names"][:3], unclear["count"]) == (["aligned", "gathered", "both"], 6)
+    assert by_value["names"] == ["fill"]
+
+
+@pytest.mark.parametrize("inherits", [0, 1])
+def test_a_nan_that_stands_for_an_outlier_is_no_finding(clscope, driver, inherits):
+    sanitize(clscope, [program("sanitized"), "rejecting", inherits], env=driver, status=0)
 
 
 @pytest.mark.parametrize("writer", range(5), ids=["kernel", "upload", "mapping", "printing", "word"])

@@ -266,7 +266,7 @@ static void summing(void) {
 }
 
 /* Each kernel only inherits NaNs, but would also make them from nearly any finite value in their place. `lose` stands
- * for a device or a library function that drops a NaN's payload. */
+ * for a device or a library function that drops a NaN's payload. Some also hand on a payload, or have a mask. */
 static void narrow_domains(void) {
     build_other("#define KERNEL(name, value) kernel void name(global float *x, global float *y, global float *z) {"
                 "    int i = get_global_id(0); z[i] = value; }\n"
@@ -275,7 +275,10 @@ static void narrow_domains(void) {
                 "KERNEL(mirrored, sqrt(1 - fabs(x[255 - i] - y[255 - i])))"
                 "KERNEL(aligned, lose(sqrt(1 - fabs(x[i] - y[i]))))"
                 "KERNEL(gathered, lose(sqrt(1 - fabs(x[255 - i] - y[255 - i]))))"
-                "KERNEL(both, lose(i < 128 ? x[i] : sqrt(1 - fabs(x[255 - i] - y[255 - i]))))");
+                "KERNEL(both, lose(i < 128 ? x[i] : sqrt(1 - fabs(x[255 - i] - y[255 - i]))))"
+                "KERNEL(paired, i % 2 ? x[i / 2] : lose(sqrt(1 - fabs(x[i / 2] - y[i / 2]))))"
+                "KERNEL(weighted, z[i] > 0 ? 1 + lose(sqrt(1 - fabs(x[255 - i] - y[255 - i]))) : 0)"
+                "KERNEL(in_place, i % 2 ? lose(sqrt(1 - fabs(z[i] - y[i]))) : 0)");
     for (int i = 0; i < N; i++) host[i] = 2000 + 10 * i;
     cl_mem x = buffer_from(host, BYTES), y = buffer_from(host, BYTES);
     set(x, 50, NAN);
@@ -284,6 +287,11 @@ static void narrow_domains(void) {
     RUN(one, aligned, N, x, y, floats(0));
     RUN(one, gathered, N, x, y, floats(0));
     RUN(one, both, N, x, y, floats(0));
+    RUN(one, paired, N, x, y, floats(0));
+    cl_mem weights = floats(1), z = buffer_from(host, BYTES);
+    set(weights, 204, 0), set(z, 10, NAN), set(z, 21, NAN);
+    RUN(one, weighted, N, x, y, weights);
+    RUN(one, in_place, N, y, y, z);
     RUN(one, offset, N, x, y, floats(NAN));
     program = usual_program;
     RUN(one, fill, N, x, 0, NAN);
@@ -348,6 +356,21 @@ static void columns(void) {
     OK(clEnqueueCopyBufferRect(one, x[0], x[2], origin, origin, column, 4, 0, 4, 0, 0, NULL, NULL));
     RUN(one, get, first, x[1], x[3]);
     RUN(one, get, first, x[2], x[3]);
+    finish_all();
+}
+
+/* Each kernel means to write a NaN or an infinity for an outlier. If FIRST is 1, it also inherits one. */
+static void rejecting(void) {
+    build_other("#define X x[get_global_id(0)]\n"
+                "#define Y y[get_global_id(0)]\n"
+                "kernel void celsius(global float *x, global float *y) { Y = sqrt((X > 400 ? NAN : X) - 273); }"
+                "kernel void cost(global float *x, global float *y) { Y = exp(X > 400 ? INFINITY : X / 100); }"
+                "kernel void bits(global float *x, global float *y, int as) { Y = X > 400 ? as_float(as) : X; }");
+    cl_mem x = floats(300);
+    set(x, 7, 999), set(x, 50, first ? NAN : 300);
+    RUN(one, celsius, N, x, floats(0));
+    RUN(one, cost, N, x, floats(0));
+    RUN(one, bits, N, x, floats(0), 0x7fc00000);
     finish_all();
 }
 
@@ -485,5 +508,5 @@ int main(int argc, char **argv) {
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
-                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(called_back));
+                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(called_back));
 }

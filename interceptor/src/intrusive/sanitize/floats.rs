@@ -77,6 +77,11 @@ pub fn bits(scalar: &[u8]) -> u64 {
     scalar.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
+/// Whether a word is an infinity, a NaN that hardware makes, or the top of such a double. See `if_special` in `scan.cl`.
+pub fn is_special(word: u32) -> bool {
+    word & 0x7fbf_ffff == 0x7f80_0000 || word & 0x7ff7_ffff == 0x7ff0_0000 || word == 0x7fff_ffff
+}
+
 /// The value of a half, a float or a double.
 pub fn float(scalar: &[u8]) -> f64 {
     match scalar.len() {

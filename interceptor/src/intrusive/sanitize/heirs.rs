@@ -1,17 +1,17 @@
 //! Tells the NaNs and infinities that a launch makes from those that it inherits from its memory.
 //!
 //! An inherited one mostly goes away once the inputs are finite. But no finite value suits every kernel, as in
-//! `acos(x - y)`, so one that stays counts as new only with one of these proofs:
+//! `acos(x - y)`, so one that stays is only a *suspect*. It counts as new with one of these proofs:
 //!
-//! - The given ones were only left in an output, which the launch overwrites.
-//! - It lacks a mark that we put in the given NaNs, and that all the inherited ones have. Some devices and library
-//!   functions drop such marks.
-//! - It goes away with other finite inputs at its own index, while the given ones stay.
+//! - It goes away with other finite inputs at its own index, while the given NaNs and infinities stay.
+//! - The given ones were only left in an output, which the launch overwrites and does not read.
+//! - It lacks a *mark* that we put in the payload of the given NaNs, though a mark does reach it when all the numbers
+//!   around those are marked NaNs too. Some devices and library functions drop marks.
 
 use std::ops::Range;
 
-use super::experiments::{Experiment, positive_float};
-use super::floats::{Typing, bits, float};
+use super::experiments::{Experiment, differences, positive_float};
+use super::floats::{Typing, bits, float, is_special};
 use super::rehearsal::Contents;
 use super::subject::{NonFinite, Subject};
 use crate::intrusive::owned::Result;
@@ -20,81 +20,115 @@ const UNCLEAR: &str =
     "it reads a NaN or an infinity, and no experiment showed whether all that it writes come from that";
 
 /// The first NaN, or else infinity, that the launch makes from finite numbers in one of the `outputs`. Those that
-/// go away with `prefix` in front of its source do not count.
-pub fn first_new(subject: &Subject, outputs: &[usize], prefix: Option<&str>) -> Result<Option<NonFinite>> {
+/// go away with one of the `prefixes` in front of its source do not count.
+pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> Result<Option<NonFinite>> {
     let real = Experiment::new(subject)?;
-    let prefixed = prefix.map(|prefix| Experiment::with_prefix(subject, prefix)).transpose()?;
+    let prefixed = prefixes.first().map(|prefix| Experiment::with_prefix(subject, prefix)).transpose()?;
     let experiment = prefixed.as_ref().unwrap_or(&real);
     let (inputs, control) = (&experiment.inputs, &experiment.control);
     let is_made =
         |number: &Number| number.of(control) != number.of(inputs) && number.is_alike_in(&real.control);
     let made = || outputs.iter().flat_map(|&operand| non_finite(subject, control, operand)).filter(is_made);
 
-    // Here each of those numbers has the other value that some run from finite inputs gave it, if there was one.
-    let mut cured = control.clone();
+    let mut suspects = Vec::from_iter(made());
     for filler in [Filler::Previous, Filler::Next, Filler::Zero, Filler::Positive] {
-        let result = experiment.run(&filled(subject, inputs, filler))?;
-        let mut is_any_left = false;
-        for number in made() {
-            if !number.is_alike_in(&result) {
-                cured[number.operand][number.bytes.clone()].copy_from_slice(number.of(&result));
-            }
-            is_any_left |= number.is_alike_in(&cured);
+        if !suspects.is_empty() {
+            let result = experiment.run(&filled(subject, inputs, filler))?;
+            suspects.retain(|number| number.is_alike_in(&result));
         }
-        if !is_any_left {
-            return Ok(None);
+    }
+    for prefix in prefixes.iter().skip(1) {
+        if !suspects.is_empty() {
+            let result = Experiment::with_prefix(subject, prefix)?.control;
+            suspects.retain(|number| number.is_alike_in(&result));
         }
+    }
+    if suspects.is_empty() {
+        return Ok(None);
     }
 
     let marked_inputs = marked(subject, inputs);
     let marked_result = experiment.run(&marked_inputs)?;
     let has_mark = |number: &Number| number.of(&marked_result) != number.of(control);
-    let is_heir = |number: &Number| !number.is_alike_in(&cured) || has_mark(number);
-    let is_overwritten = |operand| non_finite(subject, inputs, operand).any(|it| !it.is_alike_in(control));
-    let are_leftovers = (0..inputs.len())
-        .all(|operand| non_finite(subject, inputs, operand).next().is_none() || is_overwritten(operand));
+    suspects.retain(|number| !has_mark(number));
 
     let mut outcome = Ok(None);
     for is_nan in [true, false] {
-        let of_sort = || made().filter(|number| number.is_nan == is_nan);
-        let Some(new) = of_sort().find(|number| !is_heir(number)) else { continue };
-        let heirs = || of_sort().filter(is_heir);
-        let is_mark_kept = heirs().all(|it| has_mark(&it)) && heirs().any(|it| it.operand == new.operand);
-        if (are_leftovers && heirs().next().is_none())
-            || is_mark_kept
-            || has_finite_cause(subject, experiment, &new)?
+        let Some(suspect) = suspects.iter().find(|number| number.is_nan == is_nan) else { continue };
+        let are_others_marked = made().any(|it| it.operand == suspect.operand && has_mark(&it));
+        if has_finite_cause(subject, experiment, suspect)?
+            || are_leftovers(subject, experiment)?
+            || (is_nan && are_others_marked && would_show_mark(subject, experiment, suspect)?)
         {
-            experiment.confirm(&marked_inputs, &marked_result, new.operand)?;
-            return Ok(Some(NonFinite { operand: new.operand, byte: new.bytes.start, is_nan }));
+            experiment.confirm(&marked_inputs, &marked_result, suspect.operand)?;
+            return Ok(Some(NonFinite { operand: suspect.operand, byte: suspect.bytes.start, is_nan }));
         }
         outcome = Err(UNCLEAR.into());
     }
     outcome
 }
 
-/// Whether a number becomes finite when the floats at its index are those of an index whose result is finite.
-fn has_finite_cause(subject: &Subject, experiment: &Experiment<'_>, number: &Number) -> Result<bool> {
-    let size = number.bytes.len();
-    let index = number.bytes.start / size;
-    let results = || experiment.control[number.operand].chunks_exact(size).enumerate();
-    let mut others = results().take(index).rev().chain(results().skip(index));
-    let Some((donor, _)) = others.find(|(_, result)| float(result).is_finite()) else { return Ok(false) };
-    let mut altered = experiment.inputs.clone();
-    for (operand, bytes) in subject.operands.iter().zip(&mut altered) {
-        let size = match operand.floats.typing {
-            Typing::Declared if operand.holds_floats() => operand.scalar_bytes(),
-            Typing::Bytes => 4,
-            _ => continue,
-        };
-        let [own, donated] = [index, donor].map(|index| index * size..(index + 1) * size);
-        let is_finite = |place: &Range<usize>| bytes.get(place.clone()).map(|it| float(it).is_finite());
-        match (is_finite(&own), is_finite(&donated)) {
-            (Some(false), _) => return Ok(false),
-            (Some(true), Some(true)) => bytes.copy_within(donated, own.start),
-            _ => {}
+/// Whether a suspect becomes finite when the floats at its index are those of a *donor*, an index whose inputs and
+/// result are finite. One donor may only switch the computation off, as a weight of 0 does, so the nearest one and
+/// those with the least and the greatest result must all do so.
+fn has_finite_cause(subject: &Subject, experiment: &Experiment<'_>, suspect: &Number) -> Result<bool> {
+    let arrays = subject.operands.iter().enumerate().filter_map(|(operand, it)| match it.floats.typing {
+        Typing::Declared if it.holds_floats() => Some((operand, it.scalar_bytes())),
+        Typing::Bytes => Some((operand, 4)),
+        _ => None,
+    });
+    let input =
+        |(operand, size): (usize, usize), index| experiment.inputs[operand].chunks_exact(size).nth(index);
+    let has_finite_inputs =
+        |index| arrays.clone().filter_map(|array| input(array, index)).all(|it| float(it).is_finite());
+    let index = suspect.bytes.start / suspect.bytes.len();
+    if !has_finite_inputs(index) {
+        return Ok(false);
+    }
+    let results =
+        experiment.control[suspect.operand].chunks_exact(suspect.bytes.len()).map(float).enumerate();
+    let candidates = results.filter(|&(donor, result)| result.is_finite() && has_finite_inputs(donor));
+    let donors = [
+        candidates.clone().min_by_key(|(donor, _)| donor.abs_diff(index)),
+        candidates.clone().min_by(|one, other| one.1.total_cmp(&other.1)),
+        candidates.max_by(|one, other| one.1.total_cmp(&other.1)),
+    ];
+    for donor in donors {
+        let Some((donor, _)) = donor else { return Ok(false) };
+        let mut altered = experiment.inputs.clone();
+        for array @ (operand, size) in arrays.clone() {
+            if let Some((own, donated)) =
+                altered[operand].chunks_exact_mut(size).nth(index).zip(input(array, donor))
+            {
+                own.copy_from_slice(donated);
+            }
+        }
+        if !float(suspect.of(&experiment.run(&altered)?)).is_finite() {
+            return Ok(false);
         }
     }
-    Ok(float(number.of(&experiment.run(&altered)?)).is_finite())
+    Ok(true)
+}
+
+/// Whether all the given NaNs and infinities lie in operands that the launch overwrites and does not read.
+fn are_leftovers(subject: &Subject, experiment: &Experiment<'_>) -> Result<bool> {
+    let (inputs, control) = (&experiment.inputs, &experiment.control);
+    let given = |operand| non_finite(subject, inputs, operand);
+    let is_overwritten = |operand| given(operand).any(|number| !number.is_alike_in(control));
+    if !(0..inputs.len()).all(|operand| given(operand).next().is_none() || is_overwritten(operand)) {
+        return Ok(false);
+    }
+    let result = experiment.run(&flooded(subject, inputs))?;
+    Ok((0..inputs.len()).all(|operand| {
+        differences(&inputs[operand], &control[operand]).all(|at| result[operand][at] == control[operand][at])
+    }))
+}
+
+/// Whether the way from the inputs to a suspect keeps a mark, so that the lack of one proves something.
+fn would_show_mark(subject: &Subject, experiment: &Experiment<'_>, suspect: &Number) -> Result<bool> {
+    let inputs = flooded(subject, &experiment.inputs);
+    let (plain, with_marks) = (experiment.run(&inputs)?, experiment.run(&marked(subject, &inputs))?);
+    Ok(suspect.of(&plain) != suspect.of(&with_marks))
 }
 
 /// A NaN or an infinity in an operand.
@@ -116,11 +150,6 @@ impl Number {
     }
 }
 
-/// As `if_special` in `scan.cl`. Without a declared type, any other word may be an integer, and must be left alone.
-fn is_special(word: u32) -> bool {
-    word & 0x7fbf_ffff == 0x7f80_0000 || word & 0x7ff7_ffff == 0x7ff0_0000 || word == 0x7fff_ffff
-}
-
 fn non_finite(
     subject: &Subject,
     contents: &Contents,
@@ -133,6 +162,7 @@ fn non_finite(
         let place = floats.number_at(top).filter(|it| it.end == top + 1)?;
         let scalar = &bytes[place.clone()];
         let value = float(scalar);
+        // Without a declared type, any other word may be an integer, and must be left alone.
         let is_float = floats.typing == Typing::Declared || is_special(bits(scalar) as u32);
         (is_float && !value.is_finite()).then(|| Number { operand, bytes: place, is_nan: value.is_nan() })
     })
@@ -172,6 +202,18 @@ fn filled(subject: &Subject, inputs: &Contents, filler: Filler) -> Contents {
         }
     }
     filled
+}
+
+/// The inputs with nothing but NaNs in each array of floats that has a NaN or an infinity.
+fn flooded(subject: &Subject, inputs: &Contents) -> Contents {
+    let mut flooded = inputs.clone();
+    for (index, operand) in subject.operands.iter().enumerate() {
+        if operand.holds_floats() && non_finite(subject, inputs, index).next().is_some() {
+            // With all its bits set, a float of any size is a NaN.
+            flooded[index].fill(0xff);
+        }
+    }
+    flooded
 }
 
 /// The inputs with another payload in each NaN. Its top bit is flipped, since that outlasts a conversion.

@@ -3,7 +3,7 @@
 use clscope_evidence::{Evidence, Fault, Inputs};
 
 use super::experiments::differences;
-use super::floats::{Typing, float};
+use super::floats::{Typing, bits, float, is_special};
 use super::heirs;
 use super::programs::{contains, source_of};
 use super::rehearsal::{self, Rehearsal};
@@ -15,9 +15,6 @@ use crate::intrusive::launch::Value;
 use crate::intrusive::owned::Result;
 
 const NAMES: [&str; 4] = ["INFINITY", "HUGE_VAL", "NAN", "nan("];
-/// Gives those names values that are finite even as halves.
-const FINITE: &str = "#undef INFINITY\n#undef HUGE_VAL\n#undef HUGE_VALF\n#undef NAN\n#undef nan\n\
-    #define INFINITY 6e4f\n#define HUGE_VAL 6e4\n#define HUGE_VALF 6e4f\n#define NAN 1.f\n#define nan(code) 1.f\n";
 const AS_ARGUMENT: &str = "an argument is a NaN or an infinity, so a new one cannot be told from that";
 
 pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
@@ -51,7 +48,7 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     } else if hands_down(in_memory, made) {
         let outputs = Vec::from_iter((0..scans.len()).filter(|&index| holds_floats(index)));
         let situation = (made.operand, made.is_nan, counts(scans));
-        let experiment = || heirs::first_new(subject, &outputs, names_such_values(subject).then_some(FINITE));
+        let experiment = || heirs::first_new(subject, &outputs, &finite_names(subject));
         match sanitizer.shared.heirs.ask(subject.site(), situation, experiment) {
             Some(Verdict { outcome: Ok(Some(new)), .. }) => {
                 let is_typed = subject.operands.iter().all(|it| it.floats.typing == Typing::Declared);
@@ -62,9 +59,11 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
             Some(Verdict { outcome: Err(reason), .. }) => skip(&reason),
             None => skip(NO_TIME),
         }
-    } else if names_such_values(subject) {
-        let verdict =
-            sanitizer.shared.non_finite.ask(subject.site(), made, || unnamed(subject, made.operand));
+    } else if let prefixes @ [_, ..] = &finite_names(subject)[..] {
+        let verdict = sanitizer
+            .shared
+            .non_finite
+            .ask(subject.site(), made, || unnamed(subject, made.operand, prefixes));
         match verdict {
             Some(Verdict { outcome: Ok(Some(computed)), .. }) => made = computed,
             Some(Verdict { outcome: Ok(None), is_recalled: false }) => return,
@@ -100,18 +99,27 @@ fn hands_down(inputs: Inputs, made: NonFinite) -> bool {
     inputs == Inputs::Nan || (inputs == Inputs::Infinite && !made.is_nan)
 }
 
-/// The first such number in an operand that the launch still makes if its source names none.
-fn unnamed(subject: &Subject, operand: usize) -> Result<Option<NonFinite>> {
+/// The first NaN or infinity in an operand that the launch still makes with each of the `prefixes`.
+fn unnamed(subject: &Subject, operand: usize, prefixes: &[String]) -> Result<Option<NonFinite>> {
     let inputs = rehearsal::inputs(subject)?;
-    let result = Rehearsal::with_prefix(subject, &subject.workbench, FINITE)?.run(&inputs)?;
-    let numbers = differences(&inputs[operand], &result[operand])
-        .filter_map(|at| subject.operands[operand].floats.number_at(at));
-    let mut values = numbers.filter_map(|bytes| Some((bytes.start, float(result[operand].get(bytes)?))));
-    Ok(values.find(|(_, value)| !value.is_finite()).map(|(byte, value)| NonFinite {
-        operand,
-        byte,
-        is_nan: value.is_nan(),
-    }))
+    let mut made: Option<Vec<NonFinite>> = None;
+    for prefix in prefixes {
+        let result = Rehearsal::with_prefix(subject, &subject.workbench, prefix)?.run(&inputs)?;
+        let non_finite_at = |at: usize| {
+            let bytes = subject.operands[operand].floats.number_at(at)?;
+            let value = float(result[operand].get(bytes.clone())?);
+            (!value.is_finite()).then_some(NonFinite { operand, byte: bytes.start, is_nan: value.is_nan() })
+        };
+        let left = match made {
+            None => Vec::from_iter(differences(&inputs[operand], &result[operand]).filter_map(non_finite_at)),
+            Some(earlier) => Vec::from_iter(earlier.iter().filter_map(|it| non_finite_at(it.byte))),
+        };
+        if left.is_empty() {
+            return Ok(None);
+        }
+        made = Some(left);
+    }
+    Ok(made.map(|made| made[0]))
 }
 
 /// The worst among the floats that a launch was given there.
@@ -127,11 +135,19 @@ fn given_in_memory(subject: &Subject, scans: &[Scan]) -> Inputs {
 }
 
 fn given_as_values(subject: &Subject) -> Inputs {
-    let values = subject.launch.arguments.iter().filter_map(|argument| {
-        let (Value::Bytes(bytes), Some(element)) = (&argument.value, argument.declaration.element) else {
-            return None;
-        };
-        is_float(element).then(|| bytes.chunks_exact(element.scalar_bytes()).map(float))
+    let values = subject.launch.arguments.iter().map(|argument| {
+        match (&argument.value, argument.declaration.element) {
+            (Value::Bytes(bytes), Some(element)) if is_float(element) => {
+                Vec::from_iter(bytes.chunks_exact(element.scalar_bytes()).map(float))
+            }
+            // A struct or an integer may hold the bits of one. The largest `int` is too common to count.
+            (Value::Bytes(bytes), _) => {
+                let words = bytes.chunks_exact(4).map(|word| bits(word) as u32);
+                let special = words.filter(|&word| is_special(word) && word != i32::MAX as u32);
+                Vec::from_iter(special.map(|word| f32::from_bits(word).into()))
+            }
+            _ => Vec::new(),
+        }
     });
     let as_values = values.flatten().map(|number| match number {
         _ if number.is_nan() => Inputs::Nan,
@@ -141,7 +157,19 @@ fn given_as_values(subject: &Subject) -> Inputs {
     as_values.max().unwrap_or(Inputs::Finite)
 }
 
-fn names_such_values(subject: &Subject) -> bool {
+/// Prefixes for a kernel's source that give `NAN` and `INFINITY` values which are finite even as halves; none if it
+/// has no such name. There are two, since either value may be outside a function's domain.
+fn finite_names(subject: &Subject) -> Vec<String> {
     let mut texts = source_of(&subject.launch).into_iter().chain([subject.launch.program.options.as_bytes()]);
-    texts.any(|text| NAMES.iter().any(|name| contains(text, name.as_bytes())))
+    if !texts.any(|text| NAMES.iter().any(|name| contains(text, name.as_bytes()))) {
+        return Vec::new();
+    }
+    let prefix = |infinity: &str, nan: &str| {
+        format!(
+            "#undef INFINITY\n#undef HUGE_VAL\n#undef HUGE_VALF\n#undef NAN\n#undef nan\n\
+            #define INFINITY {infinity}f\n#define HUGE_VAL {infinity}\n#define HUGE_VALF {infinity}f\n\
+            #define NAN {nan}f\n#define nan(code) {nan}f\n"
+        )
+    };
+    vec![prefix("6e4", "1."), prefix("10.", "6e4")]
 }
