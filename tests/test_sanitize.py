@@ -140,6 +140,13 @@ def test_a_copy_of_a_column_that_equals_its_poison_is_no_finding(clscope, rows, 
     assert ("written in so many pieces" in result.stderr) == is_too_many
 
 
+@pytest.mark.parametrize("is_mixed_in", [0, 1])
+def test_an_unwritten_byte_that_is_only_carried_along_is_said_to_be_unchecked(clscope, driver, is_mixed_in):
+    found, result = sanitize(clscope, [program("sanitized"), "carrying", is_mixed_in], env=driver, status=is_mixed_in)
+    assert [finding["kernel"] for finding in found["findings"]] == ["blend"] * is_mixed_in
+    assert "(copy, dim): a word is only partly written" in result.stderr
+
+
 def test_a_download_of_a_partly_written_word_is_said_to_be_unchecked(clscope, driver):
     _, result = sanitize(clscope, [program("sanitized"), "rounded_up"], env=driver, status=0)
     assert "(clEnqueueReadBuffer): a word is only partly written" in result.stderr

@@ -374,6 +374,21 @@ static void rejecting(void) {
     finish_all();
 }
 
+/* Kernels take the unused fourth byte of each pixel along. Only if FIRST is 1 does one mix it into the others. */
+static void carrying(void) {
+    build_other("#define I get_global_id(0)\n"
+                "kernel void tint(global uchar *x) { vstore3((uchar3)9, 0, x + 4 * I); }"
+                "kernel void copy(global uchar *x, global uchar *y) { y[I] = x[I]; }"
+                "kernel void dim(global uchar4 *x, global uchar4 *y) { y[I] = x[I] / (uchar)2; }"
+                "kernel void blend(global uchar4 *x, global uchar4 *y) { y[I] = x[I] * x[I].w; }");
+    cl_mem x = blank();
+    RUN(one, tint, N, x);
+    RUN(one, copy, BYTES, x, blank());
+    RUN(one, dim, N, x, blank());
+    if (first) RUN(one, blend, N, x, blank());
+    finish_all();
+}
+
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -508,5 +523,5 @@ int main(int argc, char **argv) {
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
-                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(called_back));
+                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying), MODE(called_back));
 }

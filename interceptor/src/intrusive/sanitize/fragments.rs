@@ -9,7 +9,7 @@ use std::ops::Range;
 use clscope_evidence::{Evidence, Fault};
 
 use super::allocations::Allocation;
-use super::experiments::Experiment;
+use super::experiments::{Experiment, differences};
 use super::ranges::{Ranges, common, shift};
 use super::scan::{POISON, Scan};
 use super::state::Sanitizer;
@@ -99,11 +99,16 @@ fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
     let experiment = Experiment::new(subject)?;
     let (inputs, poison) = (&experiment.inputs, POISON.to_le_bytes());
     let (mut found, mut zeroed, mut untouched) = (Vec::new(), inputs.clone(), Vec::new());
+    let mut is_any_carried = false;
     for &index in involved {
         let listed = &subject.operands[index].untouched;
         let holds_poison = |&at: &usize| inputs[index][at] == poison[at % 4];
         let fragments = bytes(among(listed).iter().flatten().filter(holds_poison));
-        if !fragments.is_empty() {
+        if fragments.is_empty() {
+            // The launch has only split a word.
+        } else if is_only_carried_along(subject, &experiment, index, &fragments)? {
+            is_any_carried = true;
+        } else {
             found.extend(experiment.use_of_unwritten(index, fragments)?);
         }
         let poisoned = bytes(listed.iter().flatten().filter(holds_poison));
@@ -123,7 +128,38 @@ fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
             contents.untouched.add(&left.iter().map(|it| shift(&it, operand.range.start)).collect());
         }
     }
-    Ok(found)
+    if is_any_carried && found.is_empty() { Err(UNFOLLOWED.into()) } else { Ok(found) }
+}
+
+/// Whether a launch just takes the fragments of an operand along to memory of the same type. A copy does that, and so
+/// does a kernel that works on whole words or vectors, such as RGB pixels with an unused fourth byte.
+fn is_only_carried_along(
+    subject: &Subject,
+    experiment: &Experiment<'_>,
+    index: usize,
+    fragments: &Ranges,
+) -> Result<bool> {
+    let (inputs, control) = (&experiment.inputs, &experiment.control);
+    let (mut zeroed, mut is_fragment_lane) = (inputs.clone(), [false; 4]);
+    for at in fragments.iter().flatten() {
+        (zeroed[index][at], is_fragment_lane[at % 4]) = (0, true);
+    }
+    let result = experiment.run(&zeroed)?;
+    let type_of = |index: usize| subject.operands[index].element.map(|it| (it.scalar_bytes(), it.width));
+    let takes_words = type_of(index).is_some_and(|(scalar, width)| scalar * width >= 4);
+    let mut has_moved = false;
+    for (target, (control, result)) in control.iter().zip(&result).enumerate() {
+        let is_written = |&at: &usize| control[at] != inputs[target][at] || result[at] != zeroed[target][at];
+        for at in differences(control, result).filter(is_written) {
+            let is_copy = POISON.to_le_bytes().contains(&control[at]) && result[at] == 0;
+            let keeps_lane = takes_words && is_fragment_lane[at % 4];
+            if type_of(target) != type_of(index) || !(is_copy || keeps_lane) {
+                return Ok(false);
+            }
+            has_moved = true;
+        }
+    }
+    Ok(has_moved)
 }
 
 fn bytes(rising: impl Iterator<Item = usize>) -> Ranges {
