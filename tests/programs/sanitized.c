@@ -389,6 +389,19 @@ static void carrying(void) {
     finish_all();
 }
 
+/* The host writes the first byte of each word through a mapping. One of the values equals the poison, and is
+ * all that is left of that for the second launch. */
+static void mapped_column(void) {
+    build_other("kernel void get(global uchar *x, global int *y) { y[get_global_id(0)] = x[4 * get_global_id(0)]; }");
+    cl_mem x = blank();
+    unsigned char *mapped = MAKE(clEnqueueMapBuffer, one, x, CL_TRUE, CL_MAP_WRITE, 0, BYTES, 0, NULL, NULL);
+    for (int i = 0; i < N; i++) mapped[4 * i] = i;
+    OK(clEnqueueUnmapMemObject(one, x, mapped, 0, NULL, NULL));
+    RUN(one, get, N, x, floats(0));
+    RUN(one, get, N, x, floats(0));
+    finish_all();
+}
+
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -523,5 +536,5 @@ int main(int argc, char **argv) {
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
-                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying), MODE(called_back));
+                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying), MODE(mapped_column), MODE(called_back));
 }

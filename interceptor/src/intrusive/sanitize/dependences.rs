@@ -4,7 +4,7 @@ use clscope_evidence::{Evidence, Fault};
 
 use super::experiments::{Effect, Experiment};
 use super::fragments;
-use super::poison::find_unwritten;
+use super::poison::{find_unwritten, has_lone_bytes};
 use super::ranges::{Ranges, shift};
 use super::scan::Scan;
 use super::state::Sanitizer;
@@ -15,6 +15,8 @@ use crate::sys::sync::lock;
 
 const MISTAKABLE: &str =
     "what it writes could be taken for poison, so the rest of that memory counts as written";
+const LONE_BYTES: &str =
+    "single bytes were written into the poison, and those that it reads may equal that by chance";
 
 /// Checks whether the result of a launch depends on poison, and notes where poison is left.
 pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
@@ -102,8 +104,14 @@ fn dependence(subject: &Subject, suspects: &[usize]) -> Result<Vec<Evidence>> {
     if suspects.len() > 1 && !matches!(experiment.alter(&suspects)?, Effect::Reads(..)) {
         return Ok(found);
     }
+    let mut is_any_doubtful = false;
     for (index, poison) in suspects {
-        found.extend(experiment.use_of_unwritten(index, poison)?);
+        let operand = &subject.operands[index];
+        if operand.scalar_bytes() == 1 && has_lone_bytes(&experiment.inputs[index], operand.range.start) {
+            is_any_doubtful |= matches!(experiment.alter(&[(index, poison)])?, Effect::Reads(..));
+        } else {
+            found.extend(experiment.use_of_unwritten(index, poison)?);
+        }
     }
-    Ok(found)
+    if is_any_doubtful && found.is_empty() { Err(LONE_BYTES.into()) } else { Ok(found) }
 }

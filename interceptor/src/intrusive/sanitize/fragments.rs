@@ -104,12 +104,12 @@ fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
         let listed = &subject.operands[index].untouched;
         let holds_poison = |&at: &usize| inputs[index][at] == poison[at % 4];
         let fragments = bytes(among(listed).iter().flatten().filter(holds_poison));
-        if fragments.is_empty() {
-            // The launch has only split a word.
-        } else if is_only_carried_along(subject, &experiment, index, &fragments)? {
-            is_any_carried = true;
-        } else {
-            found.extend(experiment.use_of_unwritten(index, fragments)?);
+        if !fragments.is_empty() {
+            if is_only_carried_along(subject, &experiment, index, &fragments)? {
+                is_any_carried = true;
+            } else {
+                found.extend(experiment.use_of_unwritten(index, fragments)?);
+            }
         }
         let poisoned = bytes(listed.iter().flatten().filter(holds_poison));
         poisoned.iter().for_each(|range| zeroed[index][range].fill(0));

@@ -132,3 +132,13 @@ pub fn find_unwritten(allocation: &Allocation, bytes: &[u8], offset: usize) -> R
     let contents = lock(&allocation.contents);
     find(bytes, offset).filter(|word| contents.transferred.within(word).is_empty()).collect()
 }
+
+/// Whether several of the words are poison but for one byte. Of the words that are written so, one in 256 still looks
+/// like poison.
+pub fn has_lone_bytes(bytes: &[u8], offset: usize) -> bool {
+    let poison = POISON.to_le_bytes();
+    let has_one = |word: &[u8]| word.iter().zip(&poison).filter(|(one, other)| one != other).count() == 1;
+    // Random data has one such word in 16 MiB.
+    let by_chance = bytes.len() >> 22;
+    words(bytes, offset).filter(|(word, _)| has_one(word)).nth(3 + by_chance).is_some()
+}
