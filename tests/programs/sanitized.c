@@ -536,5 +536,6 @@ int main(int argc, char **argv) {
                     MODE(blocked_callback), MODE(disguised), MODE(impatient), MODE(abandoned), MODE(pipeline),
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
-                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying), MODE(mapped_column), MODE(called_back));
+                    MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying),
+                    MODE(mapped_column), MODE(called_back));
 }

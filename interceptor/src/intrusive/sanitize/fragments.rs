@@ -95,6 +95,7 @@ fn is_current(sanitizer: Sanitizer, operand: &Operand) -> bool {
     knows_all_writes && lock(&operand.allocation.contents).writers == operand.writers
 }
 
+/// Tries the fragments of these operands, and lists the bytes that the launch leaves untouched.
 fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
     let experiment = Experiment::new(subject)?;
     let (inputs, poison) = (&experiment.inputs, POISON.to_le_bytes());

@@ -44,7 +44,7 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     let skip = |reason: &str| sanitizer.skip(subject.name(), Some(Fault::Nan), reason);
     let mut may_be_meant = false;
     if hands_down(as_values, made) {
-        // The launch is not run with other arguments, since those may decide when its loops end.
+        // No experiment is possible: other arguments might keep the launch's loops from ending.
     } else if hands_down(in_memory, made) {
         let outputs = Vec::from_iter((0..scans.len()).filter(|&index| holds_floats(index)));
         let situation = (made.operand, made.is_nan, counts(scans));
