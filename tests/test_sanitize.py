@@ -122,6 +122,11 @@ def test_a_nan_that_stands_for_an_outlier_is_no_finding(clscope, driver, inherit
     sanitize(clscope, [program("sanitized"), "rejecting", inherits], env=driver, status=0)
 
 
+def test_a_search_for_a_sentinel_ends_in_experiments_too(clscope, driver):
+    found, _ = sanitize(clscope, [program("sanitized"), "searching"], env=driver, status=0)
+    assert found["unchecked"] == []
+
+
 @pytest.mark.parametrize("writer", range(5), ids=["kernel", "upload", "mapping", "printing", "word"])
 def test_a_written_byte_that_equals_its_poison_is_no_finding(clscope, driver, writer):
     sanitize(clscope, [program("sanitized"), "mimicking", writer], env=driver, status=0)

@@ -402,6 +402,18 @@ static void mapped_column(void) {
     finish_all();
 }
 
+/* Kernels search up to a NaN or an infinity, which experiments take away. */
+static void searching(void) {
+    build_other("#define KERNEL(name, step, is_end) kernel void name(global float *x, global float *y) {"
+                "    long i = get_global_id(0), j = i; while (!(is_end)) j += step; y[i] = x[i] + (j - i); }\n"
+                "KERNEL(forward, 1, x[j] == INFINITY) KERNEL(backward, -1, isnan(x[j]))");
+    cl_mem x = floats(1), y = floats(1);
+    set(x, N - 1, INFINITY), set(y, 0, NAN);
+    RUN(one, forward, N, x, floats(0));
+    RUN(one, backward, N, y, floats(0));
+    finish_all();
+}
+
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -537,5 +549,5 @@ int main(int argc, char **argv) {
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
                     MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying),
-                    MODE(mapped_column), MODE(called_back));
+                    MODE(mapped_column), MODE(searching), MODE(called_back));
 }

@@ -76,12 +76,10 @@ pub struct Experiment<'a> {
 
 impl<'a> Experiment<'a> {
     pub fn new(subject: &'a Subject) -> Result<Self> {
-        Self::with_prefix(subject, "")
+        Self::on(subject, Rehearsal::new(subject, &subject.workbench)?)
     }
 
-    /// `prefix` is put in front of the kernel's source.
-    pub fn with_prefix(subject: &'a Subject, prefix: &str) -> Result<Self> {
-        let rehearsal = Rehearsal::with_prefix(subject, &subject.workbench, prefix)?;
+    pub fn on(subject: &'a Subject, rehearsal: Rehearsal<'a>) -> Result<Self> {
         let inputs = rehearsal::inputs(subject)?;
         let control = rehearsal.run(&inputs)?;
         Ok(Self { subject, rehearsal, inputs, control, is_repeatable: Cell::new(false) })

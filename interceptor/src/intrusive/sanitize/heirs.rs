@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use super::experiments::{Experiment, differences, positive_float};
 use super::floats::{Typing, bits, float, is_special};
-use super::rehearsal::Contents;
+use super::rehearsal::{Contents, Rehearsal};
 use super::subject::{NonFinite, Subject};
 use crate::intrusive::owned::Result;
 
@@ -22,8 +22,9 @@ const UNCLEAR: &str =
 /// The first NaN, or else infinity, that the launch makes from finite numbers in one of the `outputs`. Those that
 /// go away with one of the `prefixes` in front of its source do not count.
 pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> Result<Option<NonFinite>> {
-    let real = Experiment::new(subject)?;
-    let prefixed = prefixes.first().map(|prefix| Experiment::with_prefix(subject, prefix)).transpose()?;
+    let with_prefix = |prefix: &str| Experiment::on(subject, Rehearsal::with_sentinels(subject, prefix)?);
+    let real = with_prefix("")?;
+    let prefixed = prefixes.first().map(|prefix| with_prefix(prefix)).transpose()?;
     let experiment = prefixed.as_ref().unwrap_or(&real);
     let (inputs, control) = (&experiment.inputs, &experiment.control);
     let is_made =
@@ -39,7 +40,7 @@ pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> R
     }
     for prefix in prefixes.iter().skip(1) {
         if !suspects.is_empty() {
-            let result = Experiment::with_prefix(subject, prefix)?.control;
+            let result = with_prefix(prefix)?.control;
             suspects.retain(|number| number.is_alike_in(&result));
         }
     }

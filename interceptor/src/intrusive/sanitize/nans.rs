@@ -104,7 +104,7 @@ fn unnamed(subject: &Subject, operand: usize, prefixes: &[String]) -> Result<Opt
     let inputs = rehearsal::inputs(subject)?;
     let mut made: Option<Vec<NonFinite>> = None;
     for prefix in prefixes {
-        let result = Rehearsal::with_prefix(subject, &subject.workbench, prefix)?.run(&inputs)?;
+        let result = Rehearsal::with_sentinels(subject, prefix)?.run(&inputs)?;
         let non_finite_at = |at: usize| {
             let bytes = subject.operands[operand].floats.number_at(at)?;
             let value = float(result[operand].get(bytes.clone())?);

@@ -20,6 +20,18 @@ const MAX_BYTES: usize = 512 << 20;
 /// Keeps a kernel from printing a second time.
 const SILENCE: &str = "#undef printf\n#define printf(...) 0\n";
 
+/// What may end a kernel's search through floats, each also as a half. The finite ones are what `nans.rs` makes of
+/// `INFINITY`. Their number is odd, so that a search with a stride of a power of two meets them all.
+const SENTINELS: [(f64, u16); 7] = [
+    (f64::NAN, 0x7e00),
+    (f64::INFINITY, 0x7c00),
+    (f64::NEG_INFINITY, 0xfc00),
+    (6e4, 0x7b53),
+    (-6e4, 0xfb53),
+    (10., 0x4900),
+    (-10., 0xc900),
+];
+
 /// The bytes of each operand.
 pub type Contents = Vec<Vec<u8>>;
 
@@ -54,6 +66,15 @@ pub fn inputs(subject: &Subject) -> Result<Contents> {
 
 /// New buffers and images with these contents. Buffers have the same guard zones as in the launch itself.
 pub fn upload(workbench: &Workbench, operands: &[Operand], contents: &[Vec<u8>]) -> Result<Vec<Memory>> {
+    upload_with(workbench, operands, contents, false)
+}
+
+fn upload_with(
+    workbench: &Workbench,
+    operands: &[Operand],
+    contents: &[Vec<u8>],
+    has_sentinels: bool,
+) -> Result<Vec<Memory>> {
     let upload_one = |(index, (operand, bytes)): (usize, (&Operand, &Vec<u8>))| {
         let storage = match operand.image {
             Some(image) => Storage::Image(new_image(workbench, image, bytes)?, image),
@@ -61,6 +82,9 @@ pub fn upload(workbench: &Workbench, operands: &[Operand], contents: &[Vec<u8>])
                 let mut words = vec![scan::guard(index); operand.padded_size() / 4];
                 bytemuck::cast_slice_mut(&mut words)[shift(&(0..bytes.len()), operand.lead)]
                     .copy_from_slice(bytes);
+                if has_sentinels && operand.holds_floats() {
+                    put_sentinels(operand, bytemuck::cast_slice_mut(&mut words));
+                }
                 // NVIDIA keeps the sub-buffers of a buffer apart until a command has used that, as this one does.
                 let buffer = workbench.access().new_buffer(operand.padded_size())?;
                 workbench.write(&buffer, words)?;
@@ -70,6 +94,23 @@ pub fn upload(workbench: &Workbench, operands: &[Operand], contents: &[Vec<u8>])
         Ok(Memory { storage, size: bytes.len(), flags: CL_MEM_READ_WRITE })
     };
     operands.iter().zip(contents).enumerate().map(upload_one).collect()
+}
+
+/// Writes the sentinels at the far ends of both guard zones.
+fn put_sentinels(operand: &Operand, padded: &mut [u8]) {
+    const COUNT: usize = 128;
+    let size = operand.scalar_bytes();
+    let scalars = &mut padded[operand.lead % size..];
+    let length = scalars.len() / size;
+    for at in (0..COUNT).chain(length - COUNT..length) {
+        let (value, half) = SENTINELS[at % SENTINELS.len()];
+        let bits = match size {
+            2 => half.into(),
+            4 => (value as f32).to_bits().into(),
+            _ => value.to_bits(),
+        };
+        scalars[at * size..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+    }
 }
 
 fn new_image(workbench: &Workbench, image: Image, pixels: &[u8]) -> Result<Owned> {
@@ -99,6 +140,7 @@ pub struct Rehearsal<'a> {
     subject: &'a Subject,
     workbench: &'a Workbench,
     kernel: Owned,
+    has_sentinels: bool,
 }
 
 impl<'a> Rehearsal<'a> {
@@ -107,7 +149,7 @@ impl<'a> Rehearsal<'a> {
     }
 
     /// `prefix` is put in front of the kernel's source.
-    pub fn with_prefix(subject: &'a Subject, workbench: &'a Workbench, prefix: &str) -> Result<Self> {
+    fn with_prefix(subject: &'a Subject, workbench: &'a Workbench, prefix: &str) -> Result<Self> {
         let launch = &subject.launch;
         let silence = match subject.side_effects {
             SideEffects::HasGlobals => {
@@ -126,12 +168,18 @@ impl<'a> Rehearsal<'a> {
             let text = [silence.as_bytes(), prefix.as_bytes(), b"#line 1\n", source].concat();
             workbench.kernel(&*workbench.program(&text, &options_of(launch))?, subject.name())?
         };
-        Ok(Self { subject, workbench, kernel })
+        Ok(Self { subject, workbench, kernel, has_sentinels: false })
+    }
+
+    /// For runs without the NaNs and infinities of the inputs or of the source. A kernel that searches up to such a
+    /// sentinel would leave its memory and crash, so it finds one in the guard zones.
+    pub fn with_sentinels(subject: &'a Subject, prefix: &str) -> Result<Self> {
+        Ok(Self { has_sentinels: true, ..Self::with_prefix(subject, &subject.workbench, prefix)? })
     }
 
     /// What the operands hold after the launch.
     pub fn run(&self, inputs: &[Vec<u8>]) -> Result<Contents> {
-        let memory = upload(self.workbench, &self.subject.operands, inputs)?;
+        let memory = upload_with(self.workbench, &self.subject.operands, inputs, self.has_sentinels)?;
         let _held = self.set_arguments(&memory)?;
         self.workbench.run(&self.kernel, self.subject.work_sizes())?;
         memory.iter().map(|memory| read(self.workbench, memory)).collect()
