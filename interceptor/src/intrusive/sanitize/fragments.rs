@@ -82,7 +82,9 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) -> 
         (index, untouched.hull(), untouched.bytes())
     });
     let situation = (subject.shape(), Vec::from_iter(extents));
-    match sanitizer.shared.dependences.ask(subject.site(), situation, || follow(subject, &involved)) {
+    // These experiments must not use up those that the line is granted for whole words.
+    let (site, experiment) = ((subject.site(), "fragments"), || follow(subject, &involved));
+    match sanitizer.shared.dependences.ask_by_size(site, situation, subject.input_bytes(), experiment) {
         Some(Verdict { outcome: Ok(found), is_recalled }) if !found.is_empty() || !is_recalled => Ok(found),
         Some(Verdict { outcome, .. }) => outcome.and(Err(REPEATS.into())),
         None => Err(NO_TIME.into()),

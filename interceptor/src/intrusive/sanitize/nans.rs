@@ -49,7 +49,8 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         let outputs = Vec::from_iter((0..scans.len()).filter(|&index| holds_floats(index)));
         let situation = (made.operand, made.is_nan, counts(scans));
         let experiment = || heirs::first_new(subject, &outputs, &finite_names(subject));
-        match sanitizer.shared.heirs.ask(subject.site(), situation, experiment) {
+        match sanitizer.shared.heirs.ask_by_size(subject.site(), situation, subject.input_bytes(), experiment)
+        {
             Some(Verdict { outcome: Ok(Some(new)), .. }) => {
                 let is_typed = subject.operands.iter().all(|it| it.floats.typing == Typing::Declared);
                 (made, in_memory) = (new, if is_typed { Inputs::Finite } else { Inputs::Untyped });

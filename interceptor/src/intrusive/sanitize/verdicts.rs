@@ -19,6 +19,7 @@ const MAX_VERDICTS: usize = 1 << 14;
 const MAX_FAILURES: u32 = 3;
 /// A line of the program that is in a new situation each time gets this many experiments whatever they cost.
 const GRANTED: u64 = 32;
+const BYTES_PER_GRANT: usize = 256 << 10;
 
 pub fn hash(parts: impl Hash) -> u64 {
     FixedState::default().hash_one(parts)
@@ -57,6 +58,18 @@ impl<T: Clone> Verdicts<T> {
         situation: impl Hash,
         experiment: impl FnOnce() -> Result<T>,
     ) -> Option<Verdict<T>> {
+        self.ask_by_size(site, situation, 0, experiment)
+    }
+
+    /// The same for a question that correct programs often raise. The more `bytes` its launch has, the fewer
+    /// experiments are granted.
+    pub fn ask_by_size(
+        &self,
+        site: impl Hash,
+        situation: impl Hash,
+        bytes: usize,
+        experiment: impl FnOnce() -> Result<T>,
+    ) -> Option<Verdict<T>> {
         let site = hash(site);
         let (key, mut known) = (hash((site, situation)), lock(&self.0));
         let tries = match known.outcomes.get(&key) {
@@ -70,7 +83,7 @@ impl<T: Clone> Verdicts<T> {
         if *count >= GRANTED && !has_time {
             return None;
         }
-        *count += 1;
+        *count += 1 + (bytes / BYTES_PER_GRANT) as u64;
         drop(known);
 
         let (start, outcome) = (Instant::now(), experiment());
