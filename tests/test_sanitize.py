@@ -127,6 +127,11 @@ def test_a_search_for_a_sentinel_ends_in_experiments_too(clscope, driver):
     assert found["unchecked"] == []
 
 
+def test_no_experiment_unmasks_a_bad_index(clscope, driver):
+    found, _ = sanitize(clscope, [program("sanitized"), "unreached"], env=driver, status=0)
+    assert ["bad index" in each["reason"] for each in found["unchecked"]] == [True]
+
+
 @pytest.mark.parametrize("writer", range(5), ids=["kernel", "upload", "mapping", "printing", "word"])
 def test_a_written_byte_that_equals_its_poison_is_no_finding(clscope, driver, writer):
     sanitize(clscope, [program("sanitized"), "mimicking", writer], env=driver, status=0)

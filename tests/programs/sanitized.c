@@ -414,6 +414,17 @@ static void searching(void) {
     finish_all();
 }
 
+/* A missing value has no valid index beside it. */
+static void unreached(void) {
+    build_other("kernel void hop(global float *x, global uint *from, global float *y) {"
+                "    int i = get_global_id(0); y[i] = x[i] > 1e30f ? x[i] : x[i] - x[from[i]]; }");
+    cl_mem x = floats(1), from = floats(0);
+    /* As an integer, this float is over four billion. */
+    set(x, 7, INFINITY), set(from, 7, -3e38f);
+    RUN(one, hop, N, x, from, floats(0));
+    finish_all();
+}
+
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -549,5 +560,5 @@ int main(int argc, char **argv) {
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
                     MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying),
-                    MODE(mapped_column), MODE(searching), MODE(called_back));
+                    MODE(mapped_column), MODE(searching), MODE(unreached), MODE(called_back));
 }

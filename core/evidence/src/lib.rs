@@ -123,7 +123,7 @@ pub enum Action {
 /// The floating-point values that a launch was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Inputs {
-    /// All are finite.
+    /// All that it comes from are finite.
     Finite,
     /// Those that are known to be floats are finite, but some memory has no telling type.
     Untyped,

@@ -24,11 +24,11 @@ impl Check for Nans {
             return None;
         };
         let detail = match inputs {
-            Inputs::Finite => "All its floating-point inputs were finite.",
+            Inputs::Finite => "It comes from finite inputs.",
             Inputs::Untyped if is_type_guessed => {
                 "The argument has no telling type, but what it wrote looks like floats."
             }
-            Inputs::Untyped => "Its floating-point inputs were finite, but others may hold floats too.",
+            Inputs::Untyped => "It comes from finite floats, but other inputs may hold floats too.",
             Inputs::Infinite if is_nan && !self.has_made_infinity => {
                 "Its inputs had an infinity, but no NaN."
             }

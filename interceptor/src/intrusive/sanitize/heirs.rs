@@ -18,12 +18,17 @@ use crate::intrusive::owned::Result;
 
 const UNCLEAR: &str =
     "it reads a NaN or an infinity, and no experiment showed whether all that it writes come from that";
+const MAY_MASK: &str = "it reads a NaN or an infinity, which may be all that keeps it from using a bad index, so no \
+    experiment was made";
 
 /// The first NaN, or else infinity, that the launch makes from finite numbers in one of the `outputs`. Those that
 /// go away with one of the `prefixes` in front of its source do not count.
 pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> Result<Option<NonFinite>> {
     let with_prefix = |prefix: &str| Experiment::on(subject, Rehearsal::with_sentinels(subject, prefix)?);
     let real = with_prefix("")?;
+    if has_wild_integer(subject, &real.inputs) {
+        return Err(MAY_MASK.into());
+    }
     let prefixed = prefixes.first().map(|prefix| with_prefix(prefix)).transpose()?;
     let experiment = prefixed.as_ref().unwrap_or(&real);
     let (inputs, control) = (&experiment.inputs, &experiment.control);
@@ -67,6 +72,20 @@ pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> R
         outcome = Err(UNCLEAR.into());
     }
     outcome
+}
+
+/// Whether the launch can read an integer that is no index into any of its memory, such as the -1 that often goes with
+/// a missing value. With a finite number in that value's place, the kernel might use it and crash.
+fn has_wild_integer(subject: &Subject, inputs: &Contents) -> bool {
+    let most_bytes = inputs.iter().map(Vec::len).max().unwrap_or(0);
+    subject.operands.iter().zip(inputs).any(|(operand, bytes)| {
+        let has_short_scalars = operand.element.is_some() && operand.scalar_bytes() < 4;
+        let is_wild = |(index, word): (usize, &[u8])| {
+            bits(word) > most_bytes as u64 && operand.floats.number_at(4 * index).is_none()
+        };
+        !(has_short_scalars || operand.holds_floats() || operand.is_write_only() || operand.image.is_some())
+            && bytes.chunks_exact(4).enumerate().any(is_wild)
+    })
 }
 
 /// Whether a suspect becomes finite when the floats at its index are those of a *donor*, an index whose inputs and
