@@ -428,7 +428,8 @@ def test_the_cost_is_measured_unless_a_process_that_is_left_may_use_the_device(c
     with process.started([clscope.binary, "record", "--", "sh", "-c", script], env=env, cwd=clscope.folder) as launcher:
         assert launcher.wait(60) == 0
     trace = Trace(clscope.folder / "clscope.json")
-    assert trace.info["still_running"]
+    assert any("left processes running" in note for note in trace.info["notes"])
+    assert ("still_running" in trace.info) == uses_opencl
     assert has_remembered(clscope) == any(charges_ns(trace)) == (not uses_opencl)
     assert ("unmeasured_timing" in trace.info) == uses_opencl
 
