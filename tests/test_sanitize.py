@@ -127,6 +127,11 @@ def test_a_search_for_a_sentinel_ends_in_experiments_too(clscope, driver):
     assert found["unchecked"] == []
 
 
+def test_a_missing_first_value_gets_a_neighbours_in_an_experiment(clscope, driver):
+    found, _ = sanitize(clscope, [program("sanitized"), "doubling"], env=driver, status=0)
+    assert found["unchecked"] == []
+
+
 def test_no_experiment_unmasks_a_bad_index(clscope, driver):
     found, _ = sanitize(clscope, [program("sanitized"), "unreached"], env=driver, status=0)
     assert ["bad index" in each["reason"] for each in found["unchecked"]] == [True]

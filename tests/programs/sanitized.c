@@ -425,6 +425,16 @@ static void unreached(void) {
     finish_all();
 }
 
+/* The loop would not end for a 0 in the place of the first value, which is missing. */
+static void doubling(void) {
+    build_other("kernel void grow(global float *x, global float *y) {"
+                "    int i = get_global_id(0); float v = x[i]; while (v < 1000) v *= 2; y[i] = v; }");
+    cl_mem x = floats(1);
+    set(x, 0, NAN);
+    RUN(one, grow, N, x, floats(0));
+    finish_all();
+}
+
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -560,5 +570,5 @@ int main(int argc, char **argv) {
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
                     MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying),
-                    MODE(mapped_column), MODE(searching), MODE(unreached), MODE(called_back));
+                    MODE(mapped_column), MODE(searching), MODE(unreached), MODE(doubling), MODE(called_back));
 }

@@ -202,13 +202,16 @@ fn filled(subject: &Subject, inputs: &Contents, filler: Filler) -> Contents {
     for (operand, bytes) in filled.iter_mut().enumerate() {
         let replace = |Number { bytes: place, .. }| {
             let size = place.len();
+            let (before, after) =
+                (bytes[..place.start].rchunks_exact(size), bytes[place.end..].chunks_exact(size));
+            let is_finite = |scalar: &&[u8]| float(scalar).is_finite();
+            // At an end of the array, the neighbour is on the other side.
             let neighbour = match filler {
-                Filler::Previous => place.start.checked_sub(size),
-                Filler::Next => Some(place.end),
+                Filler::Previous => before.chain(after).find(is_finite),
+                Filler::Next => after.chain(before).find(is_finite),
                 Filler::Zero | Filler::Positive => None,
             };
-            let neighbour = neighbour.and_then(|start| bytes.get(start..start + size));
-            let value = match neighbour.filter(|scalar| float(scalar).is_finite()) {
+            let value = match neighbour {
                 Some(scalar) => bits(scalar),
                 None if filler == Filler::Positive => positive_float(size),
                 None => 0,
