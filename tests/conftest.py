@@ -48,6 +48,13 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
+def driver(request):
+    """PoCL, or the first driver that `--icd` names."""
+    chosen = request.config.getoption("--icd")
+    return runtimes.only(runtimes.library_of(chosen[0].resolve())) if chosen else runtimes.pocl()
+
+
+@pytest.fixture
 def runtime(request):
     """The environment of each real runtime in turn."""
     if request.param == "mock":

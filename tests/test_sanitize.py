@@ -9,13 +9,6 @@ from support.programs import program
 
 
 @pytest.fixture
-def driver(request):
-    """PoCL, or the first driver that `--icd` names."""
-    chosen = request.config.getoption("--icd")
-    return runtimes.only(runtimes.library_of(chosen[0].resolve())) if chosen else runtimes.pocl()
-
-
-@pytest.fixture
 def with_usm(driver):
     return driver | {"OPENCL_LAYERS": str(program("libusm"))}
 

@@ -62,6 +62,7 @@ impl Record {
             ranks: self.ranks,
             reshape,
             quiet: false,
+            has_rehearsers: false,
         }
         .run_with(&registry, self.alterations.intrusion()?.as_ref())
         .map(Ending::exit)

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::io::pipeline;
 use crate::launch::Launch;
+use crate::opencl::replay::rehearser;
 
 const DEFAULT_CAPTURE: &str = "clscope-mismatch";
 
@@ -48,6 +49,8 @@ pub struct Sanitize {
     /// The new folder in which to save the first launch that differs [default: clscope-mismatch]
     #[arg(long, value_name = "FOLDER", requires = "against")]
     capture: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    rehearser: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<OsString>,
@@ -55,6 +58,9 @@ pub struct Sanitize {
 
 impl Sanitize {
     pub fn run(self) -> Result<ExitCode> {
+        if let Some(library) = &self.rehearser {
+            return rehearser::serve(library).map(|()| ExitCode::SUCCESS);
+        }
         let registry = clscope_plugins::registry();
         let faults = if self.only.is_empty() { Fault::ALL.into() } else { self.only.clone() };
         let rules = self.suppress.as_deref().map(read_rules).transpose()?.unwrap_or_default();
@@ -75,7 +81,7 @@ impl Sanitize {
         };
         let findings = findings.with("require", requirements(&settings, &self.only));
         entries.push(findings.with("require_kernels", settings.kernels.clone()));
-        let launch = Launch::quiet(Pipeline { entries }, self.program);
+        let launch = Launch { has_rehearsers: true, ..Launch::quiet(Pipeline { entries }, self.program) };
         let plan = json!({"tool": "sanitize", "settings": serde_json::to_value(settings)?});
         let ending = launch.run_with(&registry, Some(&plan))?;
         Ok(if ending.findings > 0 { ExitCode::FAILURE } else { ending.exit() })

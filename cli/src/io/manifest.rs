@@ -30,7 +30,7 @@ pub struct Manifest {
     pub device_ns: Option<u64>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DeviceName {
     pub name: String,
     pub platform: String,

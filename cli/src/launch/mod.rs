@@ -12,6 +12,7 @@ mod pace;
 mod program;
 mod recording;
 mod recovery;
+mod rehearsers;
 mod ring;
 mod sampler;
 mod summary;
@@ -71,6 +72,8 @@ pub struct Launch {
     pub reshape: Vec<OsString>,
     /// Whether to speak only of what went wrong.
     pub quiet: bool,
+    /// Whether the interceptor may ask for processes that run launches again.
+    pub has_rehearsers: bool,
 }
 
 /// How a run has ended.
@@ -108,6 +111,7 @@ impl Launch {
             ranks: None,
             reshape: Vec::new(),
             quiet: true,
+            has_rehearsers: false,
         }
     }
 
@@ -143,6 +147,8 @@ impl Launch {
         };
         let recording = Recording::create(rank, retention)
             .map_err(|error| Error::from(error).at("cannot start a recording in TMPDIR"))?;
+        // Without it, the interceptor names each launch that it could not run again.
+        let listener = self.has_rehearsers.then(|| rehearsers::listen(&recording.path).ok()).flatten();
         let window = files.window.take().unwrap_or(Window::ALL);
         let needs = bus.needs() | self.needs;
         command.envs(environment::variables(&recording.path, self.ring_bytes, needs, &window)?);
@@ -169,6 +175,7 @@ impl Launch {
         let program = match Program::start(command) {
             Ok((program, requests)) => {
                 interrupts::watch(requests, program.clone(), recording.path.clone());
+                listener.into_iter().for_each(rehearsers::serve);
                 program
             }
             Err(error) => return Ok(self.cannot_run(&error)),

@@ -1,7 +1,7 @@
 //! The few OpenCL calls that the command line makes itself, through a loader that is opened at run time.
 //!
-//! Only short-lived child processes use this, so nothing is ever released. Handles can be made only
-//! here and therefore stay valid, which is what every driver call below relies on.
+//! Only child processes use this, so little is ever released, and releasing consumes an object. Handles can be
+//! made only here and therefore stay valid, which is what every driver call below relies on.
 #![allow(unsafe_code)]
 
 mod version;
@@ -15,6 +15,7 @@ use opencl_sys::{self as cl, cl_function_types as signature};
 use serde::{Deserialize, Serialize};
 
 pub use self::version::Version;
+use crate::io::manifest::DeviceName;
 
 /// Some work for the device: long enough to time, short enough for a simulator.
 const KERNEL: &CStr = c"kernel void spin(global uint *p) {
@@ -178,6 +179,11 @@ impl Info for Device {
 }
 
 impl Device {
+    pub fn name(self) -> Result<DeviceName> {
+        let (name, driver) = (self.text(cl::CL_DEVICE_NAME)?, self.text(cl::CL_DRIVER_VERSION)?);
+        Ok(DeviceName { name, platform: self.platform.text(cl::CL_PLATFORM_NAME)?, driver })
+    }
+
     /// The newest version that both the device and its platform have. Newer functions may hang.
     pub fn version(self) -> Result<Version> {
         let (device, platform) =

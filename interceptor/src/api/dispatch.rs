@@ -60,6 +60,12 @@ impl DispatchTable {
         }
     }
 
+    /// An address in the OpenCL library that its calls go on to, unless they reach us through the layer.
+    pub fn library(&'static self) -> Option<Address> {
+        let loader = self.loader();
+        matches!(loader.owner.get(), Some(Owner::Library(_))).then(|| loader.next(Function::clGetPlatformIDs))
+    }
+
     /// Its place in [`DISPATCH_TABLES`].
     pub fn index(&self) -> usize {
         self.index

@@ -10,14 +10,14 @@ use serde_json::{Value as Json, json};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::declarations::Element;
+use super::descriptions::{code, describe_device, describe_image, describe_sizes, describe_value};
 use super::launch::{Argument, Launch, Value};
 use super::memory::{Access, Allocation, AllocationKind, Image, Memory, Storage};
 use super::owned::Result;
 use super::program::Origin;
 use super::sub_buffers::Parts;
 use super::variables::{self, Variables};
-use crate::api::builds::targets;
-use crate::api::{DispatchTable, Driver, Handle};
+use crate::api::Driver;
 
 const VERSION: u32 = 1;
 const MANIFEST: &str = "manifest.json";
@@ -84,25 +84,16 @@ impl Folder {
         if let Variables::Found(variable) = &variables {
             return Err(format!("it has {variable} at program scope, whose value cannot be read"));
         }
-        let driver = Driver::behind(access.table);
-        let device = |name| driver.text(DispatchTable::clGetDeviceInfo, access.device, name);
-        let platform: Handle =
-            driver.get(DispatchTable::clGetDeviceInfo, access.device, CL_DEVICE_PLATFORM).unwrap_or_default();
-        let sizes = |sizes: &[usize]| (!sizes.is_empty()).then(|| sizes.to_vec());
         self.manifest = json!({
             "format": "clscope-capture",
             "version": VERSION,
             "kernel": launch.kernel.text,
             "launch": launch.number,
-            "device": {
-                "name": device(CL_DEVICE_NAME),
-                "platform": driver.text(DispatchTable::clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-                "driver": device(CL_DRIVER_VERSION),
-            },
+            "device": describe_device(Driver::behind(access.table), access.device),
             "program": self.save_program(launch, access)?,
             "global": launch.global,
-            "local": sizes(&launch.local),
-            "offset": sizes(&launch.offset),
+            "local": describe_sizes(&launch.local),
+            "offset": describe_sizes(&launch.offset),
             "arguments": arguments,
             "memory": memory,
         });
@@ -111,21 +102,10 @@ impl Folder {
     }
 
     fn argument(&self, Argument { declaration, value }: &Argument) -> Result<Json> {
-        let mut json = match value {
-            Value::Bytes(bytes) if self.holds_pointer(bytes) => {
-                return Err("it holds a pointer into shared memory, which would be wrong in a replay".into());
-            }
-            Value::Bytes(bytes) => json!({"kind": "value", "bytes": bytes}),
-            Value::Local(size) => json!({"kind": "local", "size": size}),
-            Value::Null => json!({"kind": "null"}),
-            Value::Sampler { normalized, addressing, filter } => {
-                json!({"kind": "sampler", "normalized": normalized, "addressing": addressing, "filter": filter})
-            }
-            Value::Memory { index, range } => {
-                json!({"kind": "memory", "memory": index, "offset": range.start, "size": range.len()})
-            }
-            Value::Unknown(reason) => return Err(reason.clone()),
-        };
+        if matches!(value, Value::Bytes(bytes) if self.holds_pointer(bytes)) {
+            return Err("it holds a pointer into shared memory, which would be wrong in a replay".into());
+        }
+        let mut json = describe_value(value)?;
         json["name"] = json!(declaration.name);
         json["type"] = json!(declaration.type_name);
         Ok(json)
@@ -141,26 +121,13 @@ impl Folder {
     }
 
     fn save_program(&mut self, launch: &Launch, access: Access) -> Result<Json> {
-        let binary;
-        let (kind, file, content, reason): (_, _, &[u8], _) = match &launch.program.origin {
-            Origin::Source(source) => {
-                ("source", "kernel.cl", source.strip_suffix(b"\0").unwrap_or(source), None)
-            }
-            Origin::Il(module) => ("il", "kernel.spv", module, None),
-            Origin::BuiltIn => return Err("it is built into the device".into()),
-            Origin::Other(reason) => {
-                let (driver, program) = (Driver::behind(access.table), launch.program_handle.get());
-                let devices = driver.list(DispatchTable::clGetProgramInfo, program, CL_PROGRAM_DEVICES);
-                let ours = devices.iter().position(|&device| device == access.device as usize).unwrap_or(0);
-                let target = targets(driver, program, true).into_iter().nth(ours);
-                binary = target.map(|target| target.binary).unwrap_or_default();
-                if binary.is_empty() {
-                    return Err(format!("{reason}, and the driver gives no binary for it"));
-                }
-                ("binary", "kernel.bin", &binary, Some(reason))
-            }
+        let (kind, code) = code(launch, access)?;
+        let (file, reason) = match launch.program.origin {
+            Origin::Source(_) => ("kernel.cl", None),
+            Origin::Other(reason) => ("kernel.bin", Some(reason)),
+            _ => ("kernel.spv", None),
         };
-        self.write(file, content)?;
+        self.write(file, &code)?;
         Ok(json!({"kind": kind, "file": file, "options": launch.program.options, "why_binary": reason}))
     }
 
@@ -256,13 +223,7 @@ fn describe_memory(launch: &Launch, index: usize) -> Result<Json> {
     let (memory, element) = (&launch.memory[index], element(launch, index));
     let mut json = match &memory.storage {
         Storage::Buffer { .. } => json!({"kind": "buffer"}),
-        Storage::Image(_, image) => json!({
-            "kind": "image",
-            "image_type": image.kind,
-            "channel_order": image.channel_order,
-            "channel_type": image.channel_type,
-            "region": image.region,
-        }),
+        Storage::Image(_, image) => describe_image(image),
         Storage::Allocation(allocation) => match allocation.kind {
             AllocationKind::Svm { flags } if flags & CL_MEM_SVM_ATOMICS != 0 => {
                 return Err(

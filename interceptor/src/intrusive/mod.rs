@@ -9,6 +9,7 @@ mod alter;
 mod call;
 mod capture;
 mod declarations;
+mod descriptions;
 mod folder;
 mod hold;
 mod includes;

@@ -96,12 +96,7 @@ impl Descriptor {
         let Some(identity) = Identity::at(&path).or_else(|| Identity::of(low)) else {
             return Err(io::Error::last_os_error());
         };
-        // SAFETY: the command takes an integer, and gives a new descriptor.
-        let copy_from =
-            |&least: &RawFd| checked(unsafe { libc::fcntl(low, libc::F_DUPFD_CLOEXEC, least) }).ok();
-        let high = if Identity::of(low) == Some(identity) { HIGH.iter().find_map(copy_from) } else { None };
-        close_if(low, identity);
-        Ok(Self { path, access, identity, fd: high.unwrap_or(-1).into() })
+        Ok(Self { path, access, identity, fd: move_high(low, identity).into() })
     }
 
     pub fn path(&self) -> &Path {
@@ -164,8 +159,17 @@ fn open(path: &CString, flags: c_int, mode: libc::mode_t) -> io::Result<RawFd> {
     checked(unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags, mode) } as RawFd)
 }
 
+/// Moves a descriptor of this file to a [high](HIGH) number. That is -1 if the program has closed it meanwhile.
+pub fn move_high(low: RawFd, identity: Identity) -> RawFd {
+    // SAFETY: the command takes an integer, and gives a new descriptor.
+    let copy_from = |&least: &RawFd| checked(unsafe { libc::fcntl(low, libc::F_DUPFD_CLOEXEC, least) }).ok();
+    let high = if Identity::of(low) == Some(identity) { HIGH.iter().find_map(copy_from) } else { None };
+    close_if(low, identity);
+    high.unwrap_or(-1)
+}
+
 /// Closes a descriptor if it is open on this file.
-fn close_if(fd: RawFd, identity: Identity) {
+pub fn close_if(fd: RawFd, identity: Identity) {
     if Identity::of(fd) == Some(identity) {
         // SAFETY: the descriptor is ours, and nothing uses it after this.
         unsafe { libc::syscall(libc::SYS_close, fd) };

@@ -14,6 +14,7 @@ pub mod race_detector;
 pub mod ring;
 pub mod scratch;
 pub mod signals;
+pub mod socket;
 pub mod stack;
 pub mod storage;
 pub mod sync;

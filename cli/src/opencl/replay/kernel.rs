@@ -30,7 +30,28 @@ pub struct Resources {
     pub spill_bytes: Option<u64>,
 }
 
-/// A kernel with its arguments set.
+/// A program that has been built.
+pub struct Program {
+    context: Context,
+    id: cl::cl_program,
+    log: String,
+}
+
+impl Program {
+    pub(super) fn build(context: Context, (kind, code): (ProgramKind, &[u8]), options: &str) -> Result<Self> {
+        let (id, options) = (create(context, kind, code)?, CString::new(options)?);
+        let built = call!(status context.loader, clBuildProgram: clBuildProgram_t,
+            id, 1, &raw const context.device.id, options.as_ptr(), None, null_mut());
+        let log = build_log(context, id)?;
+        built.map_err(|error| Error::new(format!("{error}\n{log}")))?;
+        Ok(Self { context, id, log })
+    }
+
+    pub(super) fn release(self) -> Result {
+        call!(status self.context.loader, clReleaseProgram: clReleaseProgram_t, self.id)
+    }
+}
+
 pub struct Kernel {
     context: Context,
     id: cl::cl_kernel,
@@ -72,9 +93,29 @@ impl Launched {
 }
 
 impl Kernel {
+    /// One without arguments, whose resources are not known.
+    pub(super) fn of(program: &Program, name: &str) -> Result<Self> {
+        let (context, name) = (program.context, CString::new(name)?);
+        let id = call!(new context.loader, clCreateKernel: clCreateKernel_t, program.id, name.as_ptr())?;
+        Ok(Self { context, id, resources: Resources::default() })
+    }
+
+    pub(super) fn bind<'a>(&self, bindings: impl IntoIterator<Item = &'a Binding>) -> Result {
+        (0..).zip(bindings).try_for_each(|(index, binding)| {
+            binding
+                .set(self.context, self.id, index)
+                .map_err(|error| error.at(format_args!("argument {index}")))
+        })
+    }
+
+    pub(super) fn release(self) -> Result {
+        call!(status self.context.loader, clReleaseKernel: clReleaseKernel_t, self.id)
+    }
+
+    /// One with its arguments and its resources.
     pub(super) fn build(
         context: Context,
-        (kind, code): (ProgramKind, &[u8]),
+        code: (ProgramKind, &[u8]),
         options: &str,
         name: &str,
         bindings: &[Binding],
@@ -82,28 +123,21 @@ impl Kernel {
         let (loader, device) = (context.loader, context.device);
         // This only adds to the log, which is the one place where NVIDIA tells of registers.
         let verbose = if device.has_extension("cl_nv_compiler_options") { " -cl-nv-verbose" } else { "" };
-        let (program, options) = (create(context, kind, code)?, CString::new(format!("{options}{verbose}"))?);
-        let built = call!(status loader, clBuildProgram: clBuildProgram_t,
-            program, 1, &raw const device.id, options.as_ptr(), None, null_mut());
-        let log = build_log(context, program)?;
-        built.map_err(|error| Error::new(format!("{error}\n{log}")))?;
-        let terminated = CString::new(name)?;
-        let id = call!(new loader, clCreateKernel: clCreateKernel_t, program, terminated.as_ptr())?;
-        for (index, binding) in (0..).zip(bindings) {
-            binding.set(context, id, index).map_err(|error| error.at(format_args!("argument {index}")))?;
-        }
+        let program = Program::build(context, code, &format!("{options}{verbose}"))?;
+        let kernel = Self::of(&program, name)?;
+        kernel.bind(bindings)?;
 
         let ask = |name| -> Result<[usize; 3]> {
             let mut answer = [0; 3];
             call!(status loader, clGetKernelWorkGroupInfo: clGetKernelWorkGroupInfo_t,
-                id, device.id, name, size_of_val(&answer), answer.as_mut_ptr().cast(), null_mut())?;
+                kernel.id, device.id, name, size_of_val(&answer), answer.as_mut_ptr().cast(), null_mut())?;
             Ok(answer)
         };
         let number = |name| ask(name).ok().map(|answer| answer[0] as u64);
         let intel =
             |name| device.has_extension("cl_intel_required_subgroup_size").then(|| number(name)).flatten();
         let section =
-            log.split_once(&format!("Function properties for {name}\n")).map_or("", |(_, rest)| rest);
+            program.log.split_once(&format!("Function properties for {name}\n")).map_or("", |(_, rest)| rest);
         let logged = |unit| section.split_once(unit)?.0.split_whitespace().last()?.parse().ok();
         let resources = Resources {
             work_group_size: ask(cl::CL_KERNEL_WORK_GROUP_SIZE)?[0],
@@ -113,7 +147,7 @@ impl Kernel {
             registers: logged(" registers").or_else(|| intel(CL_KERNEL_REGISTER_COUNT_INTEL)),
             spill_bytes: logged(" bytes spill stores").or_else(|| intel(CL_KERNEL_SPILL_MEM_SIZE_INTEL)),
         };
-        Ok(Self { context, id, resources })
+        Ok(Self { resources, ..kernel })
     }
 
     pub(super) fn enqueue(

@@ -7,7 +7,7 @@ use clscope_core::{Error, Result};
 use opencl_sys::{self as cl, cl_function_types as signature};
 
 use super::arrays::PIECE_BYTES;
-use crate::io::manifest::{Image, Memory, Storage};
+use crate::io::manifest::{Image, Memory, Storage, Value};
 use crate::opencl::{Device, Info, Loader, Version, succeeded};
 
 type Handle = *mut c_void;
@@ -64,12 +64,43 @@ type SetUsmArgument = unsafe extern "C" fn(Handle, u32, *const u8) -> i32;
 pub enum Binding {
     Bytes(Vec<u8>),
     Local(usize),
+    /// A sub-buffer that was made for it.
+    Part(Handle),
+    Sampler(Handle),
     Svm(*mut u8),
     Usm(*mut u8),
 }
 
 impl Binding {
-    pub fn handle(handle: Handle) -> Self {
+    /// `memory` gives the launch's memory with an index.
+    pub fn of<'a>(
+        context: Context,
+        value: &Value,
+        memory: impl Fn(usize) -> &'a DeviceMemory,
+    ) -> Result<Self> {
+        match *value {
+            Value::Bytes { ref bytes } => Ok(Self::Bytes(bytes.clone())),
+            Value::Local { size } => Ok(Self::Local(size)),
+            Value::Null => Ok(Self::handle(null_mut())),
+            Value::Sampler { normalized, addressing, filter } => {
+                call!(new context.loader, clCreateSampler: clCreateSampler_t,
+                    context.id, normalized.into(), addressing, filter)
+                .map(Self::Sampler)
+            }
+            Value::Memory { memory: index, offset, size } => memory(index).bind(offset, size),
+        }
+    }
+
+    /// Call this once no kernel has it.
+    pub fn release(self, context: Context) -> Result {
+        match self {
+            Self::Part(part) => call!(status context.loader, clReleaseMemObject: clReleaseMemObject_t, part),
+            Self::Sampler(it) => call!(status context.loader, clReleaseSampler: clReleaseSampler_t, it),
+            _ => Ok(()),
+        }
+    }
+
+    fn handle(handle: Handle) -> Self {
         Self::Bytes((handle as usize).to_ne_bytes().into())
     }
 
@@ -77,6 +108,7 @@ impl Binding {
         match self {
             Self::Bytes(bytes) => call!(status context.loader, clSetKernelArg: clSetKernelArg_t,
                 kernel, index, bytes.len(), bytes.as_ptr().cast()),
+            Self::Part(handle) | Self::Sampler(handle) => Self::handle(*handle).set(context, kernel, index),
             Self::Local(size) => {
                 call!(status context.loader, clSetKernelArg: clSetKernelArg_t, kernel, index, *size, null())
             }
@@ -136,6 +168,17 @@ impl DeviceMemory {
         Ok(Self { context, object: Object::Buffer(new_buffer(context, size, cl::CL_MEM_READ_WRITE)?), size })
     }
 
+    pub fn image(context: Context, image: Image, size: usize) -> Result<Self> {
+        let object = Object::Image(new_image(context, image, size, cl::CL_MEM_READ_WRITE)?, image.region);
+        Ok(Self { context, object, size })
+    }
+
+    /// Releases a buffer or an image, once no kernel has it.
+    pub fn release(self) -> Result {
+        let (Object::Buffer(object) | Object::Image(object, _)) = self.object else { return Ok(()) };
+        call!(status self.context.loader, clReleaseMemObject: clReleaseMemObject_t, object)
+    }
+
     /// How much is moved at once. An image goes as a whole.
     pub fn piece_bytes(&self) -> usize {
         if let Object::Image(..) = self.object { self.size } else { PIECE_BYTES }
@@ -146,7 +189,7 @@ impl DeviceMemory {
         Ok(match self.object {
             Object::Buffer(buffer) if size < self.size => {
                 let region = cl::cl_buffer_region { origin, size };
-                Binding::handle(call!(new self.context.loader, clCreateSubBuffer: clCreateSubBuffer_t,
+                Binding::Part(call!(new self.context.loader, clCreateSubBuffer: clCreateSubBuffer_t,
                     buffer, 0, cl::CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast())?)
             }
             Object::Buffer(object) | Object::Image(object, _) => Binding::handle(object),
@@ -241,6 +284,10 @@ fn new_image(context: Context, image: Image, size: usize, flags: u64) -> Result<
     };
     let made = call!(new context.loader, clCreateImage: clCreateImage_t,
         context.id, flags, &raw const format, &raw const shape, null_mut())?;
+    if is_over_buffer {
+        // The image keeps it alive.
+        call!(status context.loader, clReleaseMemObject: clReleaseMemObject_t, shape.buffer)?;
+    }
     let mut pixel_bytes = 0usize;
     call!(status context.loader, clGetImageInfo: clGetImageInfo_t,
         made, cl::CL_IMAGE_ELEMENT_SIZE, size_of::<usize>(), (&raw mut pixel_bytes).cast(), null_mut())?;

@@ -4,6 +4,7 @@ pub mod arrays;
 pub mod compare;
 pub mod kernel;
 mod memory;
+pub mod rehearser;
 mod slot;
 pub mod stage;
 mod sweeper;

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::ptr::null_mut;
 use std::time::Duration;
 
 use clscope_core::{Error, Result, device_matches};
-use opencl_sys::{self as cl, cl_function_types as signature};
+use opencl_sys as cl;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -15,8 +14,8 @@ use super::kernel::{Kernel, Launched, Timing};
 use super::memory::{Binding, Context};
 use super::slot::Slot;
 use super::sweeper::Sweeper;
-use crate::io::manifest::{DeviceName, Manifest, ProgramKind, Value};
-use crate::opencl::{Device, Info, Loader, succeeded};
+use crate::io::manifest::{DeviceName, Manifest, ProgramKind};
+use crate::opencl::{Device, Info, Loader};
 
 /// Memory is restored from a copy on the device if there is no more of it than this, and than a quarter of the device's.
 const MOST_COPIED_BYTES: u64 = 512 << 20;
@@ -77,20 +76,9 @@ impl Stage {
             total_bytes <= MOST_COPIED_BYTES.min(device.number(cl::CL_DEVICE_GLOBAL_MEM_SIZE)? / 4);
         let slots = manifest.memory.iter().map(|memory| Slot::new(context, folder, memory, has_room));
         let slots = slots.collect::<Result<Vec<_>>>()?;
-        let bind = |value: &Value| {
-            match *value {
-            Value::Bytes { ref bytes } => Ok(Binding::Bytes(bytes.clone())),
-            Value::Local { size } => Ok(Binding::Local(size)),
-            Value::Null => Ok(Binding::handle(null_mut())),
-            Value::Sampler { normalized, addressing, filter } => {
-                call!(new context.loader, clCreateSampler: clCreateSampler_t, context.id, normalized.into(), addressing, filter)
-                    .map(Binding::handle)
-            }
-            Value::Memory { memory, offset, size } => slots[memory].memory.bind(offset, size),
-        }
-        };
         let bindings = manifest.arguments.iter().enumerate().map(|(index, argument)| {
-            bind(&argument.value).map_err(|error| error.at(format_args!("argument {index}")))
+            Binding::of(context, &argument.value, |index| &slots[index].memory)
+                .map_err(|error| error.at(format_args!("argument {index}")))
         });
         let bindings = bindings.collect::<Result<_>>()?;
         let mut limits = [0usize; 16];
@@ -173,8 +161,7 @@ fn choose(pattern: Option<&str>, captured: &DeviceName) -> Result<(Device, Devic
     for platform in Loader::open()?.platforms()? {
         let version = platform.text(cl::CL_PLATFORM_VERSION)?;
         for device in platform.devices().unwrap_or_default() {
-            let (name, driver) = (device.text(cl::CL_DEVICE_NAME)?, device.text(cl::CL_DRIVER_VERSION)?);
-            let it = DeviceName { name, platform: platform.text(cl::CL_PLATFORM_NAME)?, driver };
+            let it = device.name()?;
             if device_matches(pattern.unwrap_or_default(), [&it.name, &it.platform, &version]) {
                 named.push((device, it.clone()));
             }

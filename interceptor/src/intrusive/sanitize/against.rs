@@ -2,28 +2,23 @@
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
-use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use clscope_evidence::{Evidence, Fault};
-use opencl_sys::*;
 
 use super::batch::Running;
+use super::devices::Device;
 use super::experiments::differences;
 use super::floats::{bits, float};
-use super::rehearsal::{self, Contents, Rehearsal};
+use super::rehearsal::{self, Rehearsal};
+use super::rehearser::Contents;
+use super::saving::save;
 use super::state::Sanitizer;
-use super::subject::{Operand, Subject};
-use super::workbench::Workbench;
-use crate::api::{DispatchTable, Driver, Handle};
+use super::subject::Operand;
 use crate::config::complain;
 use crate::intrusive::declarations::Element;
-use crate::intrusive::folder::Folder;
-use crate::intrusive::launch::Launch;
-use crate::intrusive::owned::{Owned, Result};
+use crate::intrusive::owned::Result;
 use crate::sys::sync::lock;
-
-const MAX_HANDLES: usize = 64;
 
 pub fn compare(sanitizer: Sanitizer, running: &Running, pattern: &str) {
     if let Err(reason) = try_to_compare(sanitizer, running, pattern) {
@@ -35,9 +30,9 @@ fn try_to_compare(sanitizer: Sanitizer, running: &Running, pattern: &str) -> Res
     let (subject, tolerance) = (&*running.subject, sanitizer.shared.settings.tolerance);
     let known = lock(&sanitizer.shared.reference).clone();
     let reference = known.unwrap_or_else(|| {
-        let opened =
-            open_reference(&subject.workbench, pattern).map(Arc::new).inspect_err(|reason| complain(reason));
-        if opened.as_ref().is_ok_and(|it| it.access().device == subject.workbench.access().device) {
+        let own = subject.workbench.access();
+        let opened = Device::matching(pattern, own).map(Arc::new).inspect_err(|reason| complain(reason));
+        if opened.as_ref().is_ok_and(|it| it.is_that_of(own)) {
             sanitizer
                 .thread
                 .writer
@@ -50,7 +45,7 @@ fn try_to_compare(sanitizer: Sanitizer, running: &Running, pattern: &str) -> Res
     }
     let inputs = rehearsal::inputs(subject)?;
     let result = rehearsal::download(subject, &running.shadows, |operand| operand.lead)?;
-    let expected = Rehearsal::new(subject, &reference).and_then(|rehearsal| rehearsal.run(&inputs));
+    let expected = Rehearsal::on(subject, &reference).and_then(|rehearsal| rehearsal.run(&inputs));
     let expected = expected.map_err(|reason| format!("on the reference device, {reason}"))?;
     sanitizer.record(&Evidence::Compared);
 
@@ -61,11 +56,11 @@ fn try_to_compare(sanitizer: Sanitizer, running: &Running, pattern: &str) -> Res
         (0..inputs.len()).map(|index| (index, differing(index))).find(|(_, bytes)| !bytes.is_empty())
     };
     let Some((index, bytes)) = mismatch(&expected) else { return Ok(()) };
-    let again = Rehearsal::new(subject, &subject.workbench).and_then(|rehearsal| rehearsal.run(&inputs));
+    let again = Rehearsal::new(subject).and_then(|rehearsal| rehearsal.run(&inputs));
     let folder = &sanitizer.shared.settings.capture;
     // Of all the program's threads and processes, the one that makes the folder saves its launch.
     let is_first = DirBuilder::new().mode(0o700).create(folder).is_ok();
-    let saved = is_first.then(|| save(sanitizer, subject, &inputs, &result));
+    let saved = is_first.then(|| save(folder, subject, &inputs, &result));
     if let Some(Err(reason)) = &saved {
         _ = std::fs::remove_dir(folder);
         sanitizer.thread.writer.note(&format!("a launch of {} could not be saved: {reason}", subject.name()));
@@ -79,76 +74,11 @@ fn try_to_compare(sanitizer: Sanitizer, running: &Running, pattern: &str) -> Res
         count: bytes.len() as u64,
         value: show(&result),
         reference: show(&expected),
-        device: reference.driver().text(
-            DispatchTable::clGetDeviceInfo,
-            reference.access().device,
-            CL_DEVICE_NAME,
-        ),
+        device: reference.name().into(),
         is_repeatable: again.is_ok_and(|again| mismatch(&again).is_none()),
         capture: matches!(saved, Some(Ok(()))).then(|| folder.to_string_lossy().into()),
     });
     Ok(())
-}
-
-/// A context of ours for the device whose name, or whose platform's, has `pattern` in it. The program's own device
-/// is the last choice.
-fn open_reference(own: &Workbench, pattern: &str) -> Result<Workbench> {
-    let (table, driver) = (own.table, Driver::behind(own.table));
-    let list = |ask: &dyn Fn(*mut Handle, *mut u32) -> cl_int| {
-        let (mut handles, mut count) = (vec![null_mut(); MAX_HANDLES], 0);
-        let has_succeeded = ask(handles.as_mut_ptr(), &mut count) == CL_SUCCESS;
-        handles.truncate(if has_succeeded { count as usize } else { 0 });
-        handles
-    };
-    let mut matching = Vec::new();
-    // SAFETY: the list has the room that the driver is told of.
-    let ask = |handles, count| unsafe { table.clGetPlatformIDs(MAX_HANDLES as u32, handles, count) };
-    for platform in list(&ask) {
-        // SAFETY: the same.
-        let ask = |handles, count| unsafe {
-            table.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, MAX_HANDLES as u32, handles, count)
-        };
-        matching.extend(list(&ask).into_iter().filter(|&device| {
-            let platform = |name| driver.text(DispatchTable::clGetPlatformInfo, platform, name);
-            let device = driver.text(DispatchTable::clGetDeviceInfo, device, CL_DEVICE_NAME);
-            let names = [device, platform(CL_PLATFORM_NAME), platform(CL_PLATFORM_VERSION)];
-            clscope_core::device_matches(pattern, names.each_ref().map(String::as_str))
-        }));
-    }
-    let device = matching.into_iter().min_by_key(|&device| device == own.access().device);
-    let device = device.ok_or_else(|| format!("the program can reach no device that matches `{pattern}`"))?;
-    let context = Owned::make(table, "making a context", DispatchTable::clReleaseContext, |status| {
-        // SAFETY: the driver has just listed the device.
-        unsafe { table.clCreateContext(null(), 1, &device, None, null_mut(), status) }
-    })?;
-    Workbench::new(table, context.hand_over(), device)
-}
-
-fn save(sanitizer: Sanitizer, subject: &Subject, inputs: &Contents, result: &Contents) -> Result {
-    let (workbench, launch) = (&subject.workbench, &subject.launch);
-    let (retain, release) = (DispatchTable::clRetainProgram, DispatchTable::clReleaseProgram);
-    let mut copy = Launch {
-        kernel: launch.kernel,
-        number: launch.number,
-        program: launch.program.clone(),
-        // SAFETY: we hold the program.
-        program_handle: unsafe {
-            Owned::retain(workbench.table, launch.program_handle.get(), retain, release)
-        }?,
-        global: launch.global.clone(),
-        local: launch.local.clone(),
-        offset: launch.offset.clone(),
-        arguments: launch.arguments.clone(),
-        memory: rehearsal::upload(workbench, &subject.operands, inputs)?,
-    };
-    let mut folder = Folder::save_input(
-        &sanitizer.shared.settings.capture,
-        &copy,
-        workbench.access(),
-        Default::default(),
-    )?;
-    copy.memory = rehearsal::upload(workbench, &subject.operands, result)?;
-    folder.save_output(&copy, workbench.access(), None)
 }
 
 fn show(element: Element, scalar: &[u8]) -> String {

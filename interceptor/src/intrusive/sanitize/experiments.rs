@@ -5,7 +5,8 @@ use std::cell::Cell;
 use clscope_evidence::Evidence;
 
 use super::ranges::{Ranges, shift};
-use super::rehearsal::{self, Contents, Rehearsal};
+use super::rehearsal::{self, Rehearsal};
+use super::rehearser::Contents;
 use super::scan::POISON;
 use super::subject::{Operand, Subject};
 use crate::intrusive::owned::Result;
@@ -76,13 +77,18 @@ pub struct Experiment<'a> {
 
 impl<'a> Experiment<'a> {
     pub fn new(subject: &'a Subject) -> Result<Self> {
-        Self::on(subject, Rehearsal::new(subject, &subject.workbench)?)
+        Self::on(subject, Rehearsal::new(subject)?)
     }
 
     pub fn on(subject: &'a Subject, rehearsal: Rehearsal<'a>) -> Result<Self> {
         let inputs = rehearsal::inputs(subject)?;
         let control = rehearsal.run(&inputs)?;
         Ok(Self { subject, rehearsal, inputs, control, is_repeatable: Cell::new(false) })
+    }
+
+    /// The same with `prefix` in front of the kernel's source.
+    pub fn with_prefix(&self, prefix: &str) -> Result<Self> {
+        Self::on(self.subject, self.rehearsal.with_prefix(prefix)?)
     }
 
     /// The result from other inputs.

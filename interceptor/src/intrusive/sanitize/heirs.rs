@@ -12,7 +12,8 @@ use std::ops::Range;
 
 use super::experiments::{Experiment, differences, positive_float};
 use super::floats::{Typing, bits, float, is_special};
-use super::rehearsal::{Contents, Rehearsal};
+use super::rehearsal::Rehearsal;
+use super::rehearser::Contents;
 use super::subject::{NonFinite, Subject};
 use crate::intrusive::owned::Result;
 
@@ -24,12 +25,11 @@ const MAY_MASK: &str = "it reads a NaN or an infinity, which may be all that kee
 /// The first NaN, or else infinity, that the launch makes from finite numbers in one of the `outputs`. Those that
 /// go away with one of the `prefixes` in front of its source do not count.
 pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> Result<Option<NonFinite>> {
-    let with_prefix = |prefix: &str| Experiment::on(subject, Rehearsal::with_sentinels(subject, prefix)?);
-    let real = with_prefix("")?;
+    let real = Experiment::on(subject, Rehearsal::with_sentinels(subject)?)?;
     if has_wild_integer(subject, &real.inputs) {
         return Err(MAY_MASK.into());
     }
-    let prefixed = prefixes.first().map(|prefix| with_prefix(prefix)).transpose()?;
+    let prefixed = prefixes.first().map(|prefix| real.with_prefix(prefix)).transpose()?;
     let experiment = prefixed.as_ref().unwrap_or(&real);
     let (inputs, control) = (&experiment.inputs, &experiment.control);
     let is_made =
@@ -45,7 +45,7 @@ pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> R
     }
     for prefix in prefixes.iter().skip(1) {
         if !suspects.is_empty() {
-            let result = with_prefix(prefix)?.control;
+            let result = real.with_prefix(prefix)?.control;
             suspects.retain(|number| number.is_alike_in(&result));
         }
     }

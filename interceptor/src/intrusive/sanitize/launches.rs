@@ -202,6 +202,7 @@ fn inspect(
     let Plan { launch, settings, operands, origins, workbench, study, has_second_run, tickets } = plan;
     let subject = Arc::new(Subject {
         written: operands.iter().map(|_| OnceLock::new()).collect(),
+        rehearser: &sanitizer.shared.rehearser,
         side_effects: study.side_effects,
         calls_native_function: study.text_of_kernel(&launch).calls_native_function,
         inputs: Mutex::default(),

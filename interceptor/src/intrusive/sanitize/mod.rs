@@ -8,6 +8,7 @@
 //! - The scans' results are read a [`batch`] at a time, and [settled](settle) during a later call.
 //! - [`experiments`] run a launch again with some bytes altered, to settle a suspicion. Their [`verdicts`] are kept.
 //!   They also tell new NaNs from [`heirs`], and follow the unwritten [`fragments`] of partly written words.
+//!   Each run is a [`rehearsal`] in another process, the [`rehearser`], since altered inputs may crash a kernel.
 //!
 //! Nothing here waits without [a limit](super::patience) for a command of the program.
 
@@ -19,6 +20,7 @@ mod batch;
 mod calls;
 mod claims;
 mod dependences;
+mod devices;
 mod experiments;
 mod floats;
 mod fragments;
@@ -36,6 +38,8 @@ mod races;
 mod ranges;
 mod read_back;
 mod rehearsal;
+mod rehearser;
+mod saving;
 mod scan;
 mod scanner;
 mod sequence;

@@ -2,11 +2,11 @@
 
 use clscope_evidence::{Evidence, Fault, Inputs};
 
-use super::experiments::differences;
+use super::experiments::{Experiment, differences};
 use super::floats::{Typing, bits, float, is_special};
 use super::heirs;
 use super::programs::{contains, source_of};
-use super::rehearsal::{self, Rehearsal};
+use super::rehearsal::Rehearsal;
 use super::scan::Scan;
 use super::state::Sanitizer;
 use super::subject::{NonFinite, Subject, is_float};
@@ -102,10 +102,11 @@ fn hands_down(inputs: Inputs, made: NonFinite) -> bool {
 
 /// The first NaN or infinity in an operand that the launch still makes with each of the `prefixes`.
 fn unnamed(subject: &Subject, operand: usize, prefixes: &[String]) -> Result<Option<NonFinite>> {
-    let inputs = rehearsal::inputs(subject)?;
+    let real = Experiment::on(subject, Rehearsal::with_sentinels(subject)?)?;
+    let inputs = &real.inputs;
     let mut made: Option<Vec<NonFinite>> = None;
     for prefix in prefixes {
-        let result = Rehearsal::with_sentinels(subject, prefix)?.run(&inputs)?;
+        let result = real.with_prefix(prefix)?.control;
         let non_finite_at = |at: usize| {
             let bytes = subject.operands[operand].floats.number_at(at)?;
             let value = float(result[operand].get(bytes.clone())?);

@@ -99,7 +99,7 @@ pub fn with_room(
     }
 }
 
-/// Releases the buffers that only save us time or allow experiments.
+/// Releases what only saves us time or allows experiments.
 fn give_up_memory(sanitizer: Sanitizer) {
     seal(sanitizer);
     catch_up(sanitizer, 0);
@@ -109,6 +109,7 @@ fn give_up_memory(sanitizer: Sanitizer) {
     drop(state);
     kept.iter().for_each(|subject| subject.forget_inputs());
     workbenches.iter().for_each(|workbench| workbench.release_spare_buffers());
+    sanitizer.shared.rehearser.dismiss();
 }
 
 /// It may run kernels and wait for them, so a callback leaves it to the next call from elsewhere.

@@ -11,9 +11,11 @@ use foldhash::{HashMap, HashSet};
 use super::allocations::{Allocations, Reach};
 use super::batch::{Batch, Sealed};
 use super::claims::{Claim, Claims};
+use super::devices::Device;
 use super::history::{History, Meeting};
 use super::order::{Bearing, Clock, News, Order, Step};
 use super::programs::Programs;
+use super::rehearser::Rehearser;
 use super::subject::{NonFinite, Subject};
 use super::verdicts::Verdicts;
 use super::watches::Watches;
@@ -90,7 +92,8 @@ pub struct Shared {
     pub non_finite: Verdicts<Option<NonFinite>>,
     /// What a launch makes beside the NaNs and infinities that it inherits.
     pub heirs: Verdicts<Option<NonFinite>>,
-    pub reference: Mutex<Option<Result<Arc<Workbench>>>>,
+    pub rehearser: Rehearser,
+    pub reference: Mutex<Option<Result<Arc<Device>>>>,
 }
 
 impl Shared {
@@ -105,6 +108,7 @@ impl Shared {
             dependences: Verdicts::default(),
             non_finite: Verdicts::default(),
             heirs: Verdicts::default(),
+            rehearser: Rehearser::default(),
             reference: Mutex::default(),
         }
     }

@@ -12,6 +12,7 @@ use super::floats::{Floats, Typing};
 use super::order::Step;
 use super::programs::SideEffects;
 use super::ranges::Ranges;
+use super::rehearser::Rehearser;
 use super::scan::Scan;
 use super::sequence::WorkSizes;
 use super::workbench::{Scratch, Workbench};
@@ -133,6 +134,7 @@ pub struct Subject {
     pub operands: Vec<Operand>,
     pub reach: Reach,
     pub workbench: Arc<Workbench>,
+    pub rehearser: &'static Rehearser,
     pub side_effects: SideEffects,
     pub calls_native_function: bool,
     /// Whether it also runs on shadows that have zeroes in place of poison.
