@@ -214,6 +214,12 @@ def test_launches_that_a_crash_cut_off_are_named(clscope):
     assert f"since the program ended first: {len(launches)} kernel runs, from fill, launch" in result.stderr
 
 
+def test_a_crash_in_the_first_launch_is_not_taken_for_a_program_without_commands(clscope):
+    _, result = sanitize(clscope, [program("fragile"), "stray"], status=-11)
+    assert "ended first: 1 kernel run, from stray" in result.stderr
+    assert "No OpenCL command" not in result.stderr
+
+
 def test_a_further_launch_is_checked_in_full_with_few_calls_of_the_driver(clscope):
     def calls(launches):
         found, result = sanitize(clscope, [program("sanitized"), "pipeline", launches], env=counting.layer(), status=0)

@@ -40,7 +40,8 @@ static void stray(void) {
     puts("done");
 }
 
-/* Puts a socket of its own in the place of each high descriptor between two experiments, and sees that nothing comes. */
+/* Puts a socket of its own in the place of each high descriptor between two experiments, and sees that nothing comes.
+ */
 static void tidy(void) {
     use_unwritten();
     int ends[2];

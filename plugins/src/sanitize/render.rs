@@ -74,7 +74,10 @@ pub fn text(Outcome { findings, suppressed, coverage, shortfalls }: &Outcome<'_>
         checked += &format!("; compared {} with the reference", counted(coverage.compared, "run"));
     }
     lines.push(format!("{found}. {checked}."));
-    if coverage.launches + coverage.other_commands == 0 && coverage.skipped.is_empty() {
+    if coverage.launches + coverage.other_commands == 0
+        && coverage.skipped.is_empty()
+        && coverage.running.is_empty()
+    {
         lines.push("No OpenCL command was seen, so this says nothing about the program.".into());
     }
     for ((fault, reason), skipped) in &coverage.skipped {
