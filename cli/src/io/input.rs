@@ -44,7 +44,7 @@ fn check(stop: &Stop) -> io::Result<()> {
 
 /// Whether a small trace holds any call, command or range.
 pub fn has_slices(name: &str) -> Result<bool> {
-    let mut source = open(&[name.into()])?;
+    let mut source = read_here(Stored::all(&[name.into()])?, Arc::new(|| false))?;
     let (mut batch, mut cx) = (Batch::default(), Context::default());
     while source.read(&mut batch, &mut cx)? {}
     Ok(batch.events.iter().any(|event| event.is_slice()))
