@@ -83,10 +83,11 @@ fn run() {
 ///
 /// A signal handler may call it, so it takes no lock. If the thread misses the wake-up, its next round will do.
 pub fn catch_up() {
-    let Some(collector) = COLLECTOR.get() else { return };
+    let runs_here = |collector: &Collector| collector.process.load(Relaxed) == std::process::id();
+    let Some(collector) = COLLECTOR.get().filter(|collector| runs_here(collector)) else { return };
     let (request, start) = (collector.asked.fetch_add(1, Release) + 1, Instant::now());
     collector.wake.notify_all();
-    while collector.process.load(Relaxed) == std::process::id()
+    while runs_here(collector)
         && collector.answered.load(Acquire) < request
         && start.elapsed() < ABRUPT_PATIENCE
     {
