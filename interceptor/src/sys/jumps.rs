@@ -29,9 +29,7 @@ pub fn stack_address() -> usize {
 /// Learns the secret. The layout is trusted if frames at two depths give the same one.
 pub fn learn_layout() {
     // A sanitizer's function of that name would remember the buffer.
-    let own = libraries::find_map(|library| {
-        Some(library.functions(c"_setjmp").find(|_| library.defines(c"gnu_get_libc_version"))?.address)
-    });
+    let own = libraries::find_function(c"_setjmp", |library| library.defines(c"gnu_get_libc_version"));
     // SAFETY: that is the function's type.
     let Some(setjmp) = own.map(|address| unsafe { std::mem::transmute::<usize, SetJmp>(address) }) else {
         return;

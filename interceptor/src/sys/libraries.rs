@@ -77,15 +77,23 @@ impl NextFunction {
     }
 }
 
-/// This is `dlsym(RTLD_NEXT)`, which would clear the program's `dlerror` and which other tools replace.
-fn next_function(name: &'static CStr) -> Option<usize> {
-    let mut passed_ourselves = false;
+/// The function of this name in the first library that has one and is `wanted`.
+pub fn find_function(name: &'static CStr, mut wanted: impl FnMut(Library<'_>) -> bool) -> Option<usize> {
     find_map(|library| {
-        if !passed_ourselves {
-            passed_ourselves = library.contains(ourselves());
+        if !wanted(library) {
             return None;
         }
         library.functions(name).find(|function| !function.outdated).map(|function| function.address)
+    })
+}
+
+/// This is `dlsym(RTLD_NEXT)`, which would clear the program's `dlerror` and which other tools replace.
+fn next_function(name: &'static CStr) -> Option<usize> {
+    let mut passed_ourselves = false;
+    find_function(name, |library| {
+        let comes_after_us = passed_ourselves;
+        passed_ourselves |= library.contains(ourselves());
+        comes_after_us
     })
 }
 

@@ -20,20 +20,16 @@ static DETECTOR: OnceLock<RaceDetector> = OnceLock::new();
 
 /// Looks for it, which no hook may do.
 pub fn find() {
-    let found = libraries::find_map(|library| {
-        let annotation = |name| {
-            let function = library.functions(name).next().filter(|_| library.defines(c"__tsan_init"))?;
-            // SAFETY: that is the type of both functions.
-            Some(unsafe { std::mem::transmute::<usize, Annotation>(function.address) })
-        };
-        // In spite of their names, these cover reads too.
-        Some(RaceDetector {
-            begin_ignoring: annotation(c"AnnotateIgnoreWritesBegin")?,
-            end_ignoring: annotation(c"AnnotateIgnoreWritesEnd")?,
-        })
-    });
-    if let Some(found) = found {
-        _ = DETECTOR.set(found);
+    let annotation = |name| {
+        let address = libraries::find_function(name, |library| library.defines(c"__tsan_init"))?;
+        // SAFETY: that is the type of both functions.
+        Some(unsafe { std::mem::transmute::<usize, Annotation>(address) })
+    };
+    // In spite of their names, these cover reads too.
+    if let Some(begin_ignoring) = annotation(c"AnnotateIgnoreWritesBegin")
+        && let Some(end_ignoring) = annotation(c"AnnotateIgnoreWritesEnd")
+    {
+        _ = DETECTOR.set(RaceDetector { begin_ignoring, end_ignoring });
     }
 }
 
