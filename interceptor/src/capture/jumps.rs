@@ -25,8 +25,7 @@ impl Thread {
             if !jump.leaves(callback.stack_address) {
                 return;
             }
-            self.callback.set(None);
-            writer.in_event_callback.set(false);
+            self.forget_callback();
             // Work of ours holds no lock across a callback, so the thread can go on without it.
             writer.inside.set(if callback.outer.is_ours() { Inside::NOTHING } else { callback.outer });
         }

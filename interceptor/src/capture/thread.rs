@@ -85,8 +85,7 @@ extern "C" fn thread_ends(_: *mut c_void) {
         }
         thread_word::set(std::ptr::null());
         thread.writer.switch_to(Inside::NOTHING);
-        thread.callback.set(None);
-        thread.writer.in_event_callback.set(false);
+        thread.forget_callback();
         thread.writer.stream.close_call();
         race_detector::ignoring(|| lock(pool()).spare.push(Spare(thread)));
     }
@@ -200,6 +199,12 @@ impl Thread {
         thread.writer.outside_own_work(callback);
         thread.callback.set(enclosing);
         thread.writer.switch_to(outer);
+    }
+
+    /// For a callback that will never return.
+    pub(super) fn forget_callback(&self) {
+        self.callback.set(None);
+        self.writer.in_event_callback.set(false);
     }
 
     /// Whether a callback of the program is running. It must not block.
