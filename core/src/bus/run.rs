@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use super::error::catch_panic;
 use super::recipe::{Recipe, copies};
 use super::sort::Sort;
-use crate::{Batch, Context, Error, Kind, Needs, Plugin, Result, key};
+use crate::{Batch, Context, Kind, Needs, Plugin, Result, key};
 
 /// The name of the plugins that the bus adds itself.
 const SORT: &str = "sort";
@@ -32,8 +32,6 @@ pub struct Bus {
     plugins: Vec<(String, Box<dyn Plugin>)>,
     /// One for each entry of the pipeline, or none if its plugins cannot be built again.
     recipes: Vec<Option<Recipe>>,
-    /// Why a second reading failed. No further one is tried, so that one Ctrl-C skips them all.
-    reread_failure: Option<Error>,
     needs: Needs,
     context: Context,
     notes: Vec<String>,
@@ -53,7 +51,7 @@ impl Bus {
         }
         plugins.reverse();
         let (context, notes) = Default::default();
-        Self { plugins, recipes, reread_failure: None, needs, context, notes }
+        Self { plugins, recipes, needs, context, notes }
     }
 
     /// What must be captured for these plugins.
@@ -116,7 +114,7 @@ impl Bus {
     /// Gives `reader` a second reading of what the last plugin has passed on.
     #[doc(hidden)]
     pub fn reread(&self, reopen: &mut Reopen<'_>, reader: &mut dyn Plugin) -> Result {
-        self.reread_failure.clone().map_or_else(|| reread(&self.recipes, reopen, reader, &self.context), Err)
+        reread(&self.recipes, reopen, reader, &self.context)
     }
 
     fn finish_each(
@@ -151,10 +149,7 @@ impl Bus {
         else {
             return;
         };
-        if self.reread_failure.is_none() {
-            self.reread_failure = catch_panic(|| reread(front, reopen, &mut *reader, &self.context)).err();
-        }
-        if let Some(error) = &self.reread_failure {
+        if let Err(error) = catch_panic(|| reread(front, reopen, &mut *reader, &self.context)) {
             self.notes.push(format!("`{name}` could not read the run a second time: {error}"));
         }
     }

@@ -162,8 +162,8 @@ fn the_first_reading_stands_if_the_second_fails_or_differs() {
 }
 
 #[test]
-fn after_a_reading_that_was_given_up_no_other_begins() {
+fn each_plugin_whose_second_reading_fails_is_named() {
     let outcome = read("[[plugin]]\nname = 'summary'", &[&loop_among(persistent)]);
-    assert_eq!(outcome.readings, 2);
+    assert_eq!(outcome.notes[0], "`summary` could not read the run a second time: it is gone");
     assert_eq!(outcome.notes[1], "`report` could not read the run a second time: it is gone");
 }
