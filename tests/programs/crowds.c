@@ -29,12 +29,12 @@ static void takes_every_number(void) {
     in_threads(2, further_calls);
 }
 
-/* FIRST children, one after the other, make one call each. They first change to `root`, if there is one. */
+/* FIRST children, one after the other, make one call each. Their parent first changes to `root`, if there is one. */
 static void children_under(const char *root) {
     calls(1);
+    if (root) OK(chroot(root));
     for (int i = 0; i < first; i++) {
         if (fork() == 0) {
-            if (root) OK(chroot(root));
             calls(1);
             _exit(0);
         }

@@ -4,6 +4,7 @@ mod annotate;
 mod caller;
 mod children;
 mod collector;
+mod confinement;
 mod counted;
 mod dlmopen;
 mod extensions;

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{children, collector, dlmopen, hidden, leaving, symbols};
+use super::{children, collector, confinement, dlmopen, hidden, leaving, symbols};
 use crate::capture::{Session, Thread, gate};
 use crate::config::CONFIG;
 use crate::intrusive;
@@ -22,6 +22,7 @@ extern "C" fn on_load() {
     if libraries::we_are_preloaded() {
         symbols::on_load();
         children::on_load();
+        confinement::on_load();
         dlmopen::on_load();
         leaving::on_load();
     }
@@ -65,6 +66,7 @@ extern "C" fn forked() {
     Session::forget();
     Thread::forget_all();
     collector::forget();
+    confinement::forget();
     hidden::forget();
     intrusive::forget();
 }

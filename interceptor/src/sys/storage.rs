@@ -16,9 +16,11 @@ use bytemuck::cast_slice;
 use clscope_core::recording::format::field::Body;
 use clscope_core::recording::format::live::{self, Entry, shut_out, slab};
 
+use super::clock;
 use super::descriptor::{Descriptor, checked};
 use super::file::{OnFork, SizeLimit, check_room, in_folder, map, page_size, write};
 use super::ring::{self, RingWriter};
+use super::sync::{Mutex, PerProcess, lock};
 
 /// Whenever a plain recording would grow past a multiple of this, its disk is checked for room.
 const ROOM_CHECK_BYTES: u64 = 1 << 20;
@@ -48,7 +50,33 @@ pub struct Storage {
     is_full: AtomicBool,
 }
 
+/// The files that this process has [opened early](Storage::open_early), and the id that they give it.
+static EARLY: PerProcess<Mutex<Option<(Storage, u64)>>> = PerProcess::new();
+
 impl Storage {
+    /// Opens the files for a process that is about to lose its way to them, and may record later. A launcher passes
+    /// over a file without slabs. With no launcher, nobody would remove it, and the next user could not write beside it.
+    pub fn open_early(path: &Path, samples: bool) {
+        let mut early = lock(EARLY.get_or_init(Mutex::default));
+        if early.is_none() && folder_of(path).join(live::LAUNCHER).exists() {
+            let now_ns = clock::now_ns(libc::CLOCK_MONOTONIC);
+            let process = xxhash_rust::xxh3::xxh3_64_with_seed(&std::process::id().to_le_bytes(), now_ns);
+            *early = Self::open(path, process, None, samples, &Body::default()).ok().map(|it| (it, process));
+        }
+    }
+
+    pub fn take_early() -> Option<(Self, u64)> {
+        lock(EARLY.get()?).take()
+    }
+
+    /// Gives up the parent's early files, in a forked child.
+    pub fn forget_early() {
+        if let Some(Ok(early)) = EARLY.get().map(Mutex::try_lock) {
+            early.iter().for_each(|(storage, _)| storage.close_inherited());
+        }
+        EARLY.forget();
+    }
+
     /// Opens the recording, and creates the file for this process's slabs. A recording that is missing is
     /// created, as a ring with this `origin` if `ring_bytes` are given.
     pub fn open(
@@ -125,7 +153,10 @@ impl Storage {
         };
         let offset = self.mapped.load(Relaxed);
         let (used, share) = match &self.ring {
-            Some(writer) => (ring::folder_bytes(&self.folder), writer.ring.live_bytes),
+            // A process that has changed its user cannot list the folder, and knows only of its own slabs.
+            Some(writer) => {
+                (ring::folder_bytes(&self.folder).unwrap_or(offset as u64), writer.ring.live_bytes)
+            }
             None => (0, u64::MAX),
         };
         if offset > 0 && used.saturating_add(SLAB_BYTES) > share {
