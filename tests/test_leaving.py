@@ -106,3 +106,17 @@ def test_leaving_while_pocls_records_are_written_out_is_a_loss_and_no_hang(clsco
     assert (len(run.trace.kernels), run.trace.info["lost"]) == (10, 1)
     assert "left clscope's own code" in run.stderr
     assert "hang" not in run.stderr and "killed" not in run.stderr
+
+
+@pytest.mark.parametrize("sequel", ["calls_back", "annotates", "jumps_and_exits", "starts_a_thread"])
+def test_nothing_waits_for_ever_for_the_lock_that_such_a_jump_leaves(clscope, sequel):
+    run = clscope.record([program("leaves_a_write", "-rdynamic"), f"then_{sequel}"], env=runtimes.mock())
+    assert (len(run.trace.kernels), run.stderr.count("left clscope's own code")) == (10, 1)
+    assert run.trace.info["lost"] > 10_000 if sequel == "starts_a_thread" else run.trace.info["lost"] == 1
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-15"])
+def test_thread_sanitizer_accepts_such_a_jump(clscope, compiler):
+    flags = ["-fsanitize=thread", "-rdynamic", "-lOpenCL"]
+    clscope.untraced([compiler, SOURCES / "leaves_a_write.c", "-o", "app", *flags])
+    assert clscope.record(["./app", "by_jump"], env=runtimes.mock()).trace.info["lost"] == 1

@@ -1,5 +1,7 @@
 /* Its signal handler exits or jumps while the tracer writes this thread's records out. Link it with -rdynamic. */
 #include "common.h"
+
+#include "../../interceptor/include/clscope.h"
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -47,4 +49,51 @@ static void by_jump(void) {
     run_kernels(10);
 }
 
-int main(int argc, char **argv) { return RUN_MODE(MODE(by_exit), MODE(by_jump)); }
+static void make_calls(void) {
+    for (cl_uint i = 0, count; i < 10000; i++) OK(clGetPlatformIDs(0, NULL, &count));
+}
+
+static void calls_in_a_callback(cl_event event, cl_int status, void *unused) {
+    OK(!event || status || unused);
+    make_calls();
+}
+
+static void then_calls_back(void) {
+    static cl_event event;
+    if (!sigsetjmp(before_the_calls, 1)) {
+        setup();
+        event = MAKE(clCreateUserEvent, context);
+        OK(clSetEventCallback(event, CL_COMPLETE, calls_in_a_callback, NULL));
+        fill_slabs(jump_back);
+    }
+    OK(clSetUserEventStatus(event, CL_COMPLETE));
+}
+
+static void then_annotates(void) {
+    by_jump();
+    for (int i = 0; i < 10000; i++) {
+        clscope_range_begin("later");
+        clscope_range_end();
+    }
+}
+
+static void then_jumps_and_exits(void) {
+    by_jump();
+    if (!sigsetjmp(before_the_calls, 1)) jump_back(1);
+    exit(0);
+}
+
+static void *calls_on_a_thread(void *unused) {
+    make_calls();
+    return unused;
+}
+
+static void then_starts_a_thread(void) {
+    by_jump();
+    in_threads(1, calls_on_a_thread);
+}
+
+int main(int argc, char **argv) {
+    return RUN_MODE(MODE(by_exit), MODE(by_jump), MODE(then_calls_back), MODE(then_annotates),
+                    MODE(then_jumps_and_exits), MODE(then_starts_a_thread));
+}

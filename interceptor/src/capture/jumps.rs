@@ -14,6 +14,9 @@ impl Thread {
     /// Ends the calls and the callback that `jump` is about to abandon.
     pub fn follow_jump(&self, jump: Jump) {
         let writer = &self.writer;
+        if self.is_given_up() {
+            return;
+        }
         if writer.inside.get().is_ours() {
             if self.is_left_by(jump) {
                 self.give_up();
@@ -46,6 +49,9 @@ impl Thread {
 
     /// For a signal handler that leaves work of ours. That may hold a lock, so the thread stays untraced.
     fn give_up(&self) {
+        // ThreadSanitizer has stopped ignoring the thread for the handler, and would abort if told to once more.
+        self.writer.inside.set(Inside::GIVEN_UP);
+        self.session.log.distrust_lock();
         self.session.log.count_loss();
         self.writer.stream.close_call();
     }
@@ -53,7 +59,7 @@ impl Thread {
     /// Tells the user of the calls that a thread which is ending has lost. Says whether it may still append records.
     pub fn check_end(&self) -> bool {
         let inside = self.writer.inside.get();
-        if inside.is_ours() {
+        if inside.is_ours() || inside.is_given_up() {
             complain(
                 "a thread left clscope's own code without returning, as a signal handler can; any later calls of that \
                  thread are not in the trace",

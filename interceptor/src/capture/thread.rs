@@ -60,6 +60,7 @@ unsafe impl Send for Spare {}
 struct Pool {
     spare: Vec<Spare>,
     made: u64,
+    in_use: u64,
     /// Its destructor returns a thread's struct. Unlike a Rust thread-local's, it does not run before
     /// the program's exit handlers, and it runs again after a later destructor has made a call.
     /// If the program has used up all keys, structs are not returned.
@@ -73,7 +74,7 @@ fn pool() -> &'static Mutex<Pool> {
         let mut key = 0;
         // SAFETY: the pointer is to a local, and the destructor ignores its argument.
         let created = unsafe { libc::pthread_key_create(&mut key, Some(thread_ends)) } == 0;
-        Pool { spare: Vec::new(), made: 0, key: created.then_some(key) }.into()
+        Pool { spare: Vec::new(), made: 0, in_use: 0, key: created.then_some(key) }.into()
     })
 }
 
@@ -87,7 +88,14 @@ extern "C" fn thread_ends(_: *mut c_void) {
         thread.writer.switch_to(Inside::NOTHING);
         thread.forget_callback();
         thread.writer.stream.close_call();
-        race_detector::ignoring(|| lock(pool()).spare.push(Spare(thread)));
+        race_detector::ignoring(|| {
+            let mut pool = lock(pool());
+            pool.in_use -= 1;
+            // Work that is half done must not pass to another thread.
+            if may_record {
+                pool.spare.push(Spare(thread));
+            }
+        });
     }
 }
 
@@ -99,16 +107,21 @@ impl Thread {
         unsafe { thread_word::get().cast::<Self>().as_ref() }
     }
 
-    /// This thread's struct; `None` if the process is not being traced.
+    /// This thread's struct; `None` if the process or the thread is not being traced.
     #[inline]
     pub fn get() -> Option<&'static Self> {
-        Self::current().or_else(Self::acquire)
+        Self::current().or_else(Self::acquire).filter(|thread| !thread.is_given_up())
+    }
+
+    /// Whether it has left work of ours half done, and must not begin any more.
+    #[inline]
+    pub fn is_given_up(&self) -> bool {
+        self.writer.inside.get().is_given_up()
     }
 
     /// How many threads hold a struct.
     pub fn in_use() -> u64 {
-        let pool = lock(pool());
-        pool.made - pool.spare.len() as u64
+        lock(pool()).in_use
     }
 
     /// Lets go of the parent's structs, in a forked child.
@@ -140,6 +153,7 @@ impl Thread {
             // SAFETY: the key is ours, and any value but null arms its destructor.
             unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
         }
+        pool.in_use += 1;
         if let Some(Spare(thread)) = pool.spare.pop() {
             thread.walker.borrow_mut().change_owner();
             thread.ranges.clear();

@@ -21,7 +21,7 @@ const RESUME: c_int = 5;
 /// `name` is null or a terminated string.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clscope_annotate(action: c_int, object: Handle, name: *const c_char) {
-    let Some(thread) = caller::thread() else { return };
+    let Some(thread) = caller::thread().filter(|thread| !thread.is_given_up()) else { return };
     thread.untraced(|| {
         // SAFETY: see above.
         let name = String::from_utf8_lossy(unsafe { text(name, 0) });

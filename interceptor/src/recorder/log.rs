@@ -14,7 +14,7 @@ use super::chunks::{Chunks, pack};
 use super::stream::Stream;
 use crate::sys::clock;
 use crate::sys::storage::{self, Storage};
-use crate::sys::sync::{Mutex, lock, lock_at_exit, lock_soon};
+use crate::sys::sync::{Mutex, MutexGuard, lock, lock_or_give_up, lock_soon};
 
 /// A sync falls due after this many full slabs, so the reader must buffer twice as many at most.
 const SLABS_PER_SYNC: u32 = 24;
@@ -50,6 +50,8 @@ struct Progress {
 pub struct Log {
     storage: &'static Storage,
     progress: Mutex<Progress>,
+    /// Whether a thread may have left with that lock held.
+    is_lock_distrusted: AtomicBool,
     stopped: AtomicBool,
     /// The tick up to which the syncs so far give the time well.
     clock_known_until: AtomicU64,
@@ -97,6 +99,7 @@ impl Log {
         let log = Self {
             storage,
             progress: Mutex::new(progress),
+            is_lock_distrusted: false.into(),
             stopped: false.into(),
             clock_known_until: 0.into(),
             has_panicked: false.into(),
@@ -109,8 +112,8 @@ impl Log {
 
     /// A further stream. If the disk is full, it is one that keeps nothing.
     pub fn add_stream(&self) -> Stream {
-        let mut progress = lock(&self.progress);
-        let added = self.attempt(|| progress.add_stream(self.storage));
+        let progress = self.progress(lock);
+        let added = progress.and_then(|mut progress| self.attempt(|| progress.add_stream(self.storage)));
         added.unwrap_or_else(|| Stream::new(usize::MAX, None))
     }
 
@@ -125,7 +128,10 @@ impl Log {
             // Packing comes before the lock, so that threads do it side by side.
             let fill = stream.fill();
             let packed = pack(stream.words(0..fill.words), fill.records);
-            let mut progress = lock_soon(&self.progress);
+            let Some(mut progress) = self.progress(lock_soon) else {
+                self.count_loss();
+                return false;
+            };
             let appended = self.attempt(|| {
                 progress.chunks.empty(stream, previous_end, packed)?;
                 progress.is_current[stream.number] = true;
@@ -147,10 +153,7 @@ impl Log {
     /// Writes what the calling thread's slab has gained.
     #[cold]
     pub fn flush(&self, stream: Stream) {
-        if self.is_stopped() {
-            return;
-        }
-        let mut progress = lock_soon(&self.progress);
+        let Some(mut progress) = self.progress(lock_soon) else { return };
         progress.has_flushed = true;
         self.attempt(|| {
             progress.chunks.flush(stream)?;
@@ -164,7 +167,7 @@ impl Log {
 
     /// Writes out every stream and a sync, unless the process has long been idle, and a checkpoint if one is due.
     pub fn sync(&self, collected_tick: Option<u64>, busy: bool) {
-        let mut progress = lock(&self.progress);
+        let Some(mut progress) = self.progress(lock) else { return };
         progress.collected_tick = collected_tick.unwrap_or(progress.collected_tick);
         self.attempt(|| progress.sync(busy));
         let (first, last) = progress.synced_ticks.unwrap_or_default();
@@ -173,7 +176,9 @@ impl Log {
 
     /// Does work that would otherwise fall to a thread of the program whose slab is full.
     pub fn tidy(&self) {
-        lock(&self.progress).chunks.tidy();
+        if let Some(mut progress) = self.progress(lock) {
+            progress.chunks.tidy();
+        }
     }
 
     /// Syncs if the process has doubled its age since the last sync, as a young one does or one that was long idle.
@@ -193,12 +198,12 @@ impl Log {
 
     /// Whether the reader has been told not to expect more syncs.
     pub fn is_quiet(&self) -> bool {
-        self.is_stopped() || lock(&self.progress).idle_syncs >= QUIET_AFTER
+        self.progress(lock).is_none_or(|progress| progress.idle_syncs >= QUIET_AFTER)
     }
 
     /// Completes the recording as the process exits, so that it needs no live folder. Later records are kept too.
     pub fn close(&self) {
-        let Some(mut progress) = lock_at_exit(&self.progress) else { return };
+        let Some(mut progress) = lock_or_give_up(&self.progress) else { return };
         self.attempt(|| {
             // A launcher reads the slabs once the process has gone, and removes them then.
             progress.writes_through = !self.storage.has_launcher();
@@ -218,6 +223,29 @@ impl Log {
         self.stopped.store(true, Relaxed);
         self.storage.close_inherited();
         self.first.detach();
+    }
+
+    /// Keeps other threads from waiting for ever for a lock that the calling one may never release.
+    pub fn distrust_lock(&self) {
+        self.is_lock_distrusted.store(true, Relaxed);
+    }
+
+    /// Takes the lock by `wait`, unless the log has stopped. It stops if a distrusted lock does not come free.
+    fn progress(
+        &self,
+        wait: fn(&Mutex<Progress>) -> MutexGuard<'_, Progress>,
+    ) -> Option<MutexGuard<'_, Progress>> {
+        if self.is_stopped() {
+            return None;
+        }
+        if !self.is_lock_distrusted.load(Relaxed) {
+            return Some(wait(&self.progress));
+        }
+        let progress = lock_or_give_up(&self.progress);
+        if progress.is_none() {
+            self.stopped.store(true, Relaxed);
+        }
+        progress
     }
 
     /// Writes, unless an earlier write has failed. The slabs keep what they hold, and the reason.

@@ -9,6 +9,8 @@ pub struct Inside(usize);
 impl Inside {
     /// The program's own code is running, and has made no call that is still open.
     pub const NOTHING: Self = Self(0);
+    /// The thread has left work of ours half done. It counts as forwarding for good, from above every frame.
+    pub const GIVEN_UP: Self = Self(!(Self::OURS | Self::OPEN_CALL));
     /// A recorded call has not returned yet.
     const OPEN_CALL: usize = 1;
     /// The code that is running is a loader's, a layer's or a driver's, to which we have forwarded a call.
@@ -36,7 +38,11 @@ impl Inside {
 
     /// The state while a callback of the program runs.
     pub fn in_callback(self) -> Self {
-        Self(self.0 & Self::OPEN_CALL)
+        if self.is_given_up() { self } else { Self(self.0 & Self::OPEN_CALL) }
+    }
+
+    pub fn is_given_up(self) -> bool {
+        self.0 == Self::GIVEN_UP.0
     }
 
     /// Whether a call that is made now is not the program's, and so is only to be forwarded.

@@ -1,16 +1,16 @@
 //! Locks and per-process values.
 
-pub use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::{MutexGuard, OnceLock, PoisonError, TryLockError};
+pub use std::sync::{Mutex, MutexGuard};
+use std::sync::{OnceLock, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
 use super::clock;
 
 /// How long [`lock_soon`] tries before it sleeps: about 100 µs.
 const SPIN_TICKS: u64 = 250_000;
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Locks a mutex. After a panic the capture has stopped, so what it guards need not be exact.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -29,12 +29,12 @@ pub fn lock_soon<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     lock(mutex)
 }
 
-/// Locks a mutex, or gives up after a while. A signal handler may exit while its own thread holds the lock.
-pub fn lock_at_exit<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+/// Locks a mutex, or gives up after a while. A signal handler may exit or jump while its own thread holds the lock.
+pub fn lock_or_give_up<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     let start = Instant::now();
     loop {
         match mutex.try_lock() {
-            Err(TryLockError::WouldBlock) if start.elapsed() < EXIT_PATIENCE => {
+            Err(TryLockError::WouldBlock) if start.elapsed() < PATIENCE => {
                 std::thread::sleep(Duration::from_micros(100));
             }
             result => return result.ok(),

@@ -1,8 +1,7 @@
 //! Stands in for the interceptor's `sys`: loom's atomics and locks, tiny slabs, and a disk in memory.
 
 pub mod sync {
-    pub use loom::sync::Mutex;
-    use loom::sync::MutexGuard;
+    pub use loom::sync::{Mutex, MutexGuard};
 
     pub use self::lock as lock_soon;
 
@@ -10,7 +9,7 @@ pub mod sync {
         mutex.lock().unwrap()
     }
 
-    pub fn lock_at_exit<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    pub fn lock_or_give_up<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
         Some(lock(mutex))
     }
 }
