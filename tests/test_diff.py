@@ -66,6 +66,15 @@ def test_a_crash_that_a_script_hides_leaves_a_partial_run(clscope):
     assert gate(clscope, crashed, whole, status=0)["verdict"]["remedy"] == "record whole runs"
 
 
+@pytest.mark.parametrize(("ending", "verdict"), [("crashes_when_idle", "unclear"), ("nothing", "faster")])
+def test_so_does_one_between_commands_whose_status_the_script_passes_on(clscope, ending, verdict):
+    whole = ending_with(clscope, "nothing", 100)
+    script = ["sh", "-c", f'"$0" {ending} 40 200000; exit 137', program("unawaited")]
+    shorter = clscope.record(script, env=runtimes.mock(), status=137)
+    [kernel_time] = [part for part in gate(clscope, whole, shorter, status=0)["whole"] if part["name"] == "kernel time"]
+    assert kernel_time["verdict"] == verdict
+
+
 @pytest.mark.parametrize(("ending", "flags"), [("killed", []), ("nothing", ["--first-enqueue", "20"])])
 def test_a_partial_run_fails_if_it_already_exceeds_a_whole_one(clscope, ending, flags):
     whole = ending_with(clscope, "nothing", 100)

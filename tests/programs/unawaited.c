@@ -49,7 +49,12 @@ static void crashes(void) {
     raise(SIGKILL);
 }
 
+static void crashes_when_idle(void) {
+    nothing();
+    raise(SIGKILL);
+}
+
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(nothing), MODE(marker), MODE(unmap), MODE(same_kernel), MODE(other_kernel), MODE(killed),
-                    MODE(crashes));
+                    MODE(crashes), MODE(crashes_when_idle));
 }
