@@ -126,6 +126,14 @@ def test_so_is_each_worker_that_does(clscope, flags):
 
 
 @as_superuser
+def test_the_user_hears_that_such_a_process_is_not_sampled(clscope):
+    assert (
+        "could not ask to be sampled"
+        in clscope.record([program("daemon"), "launches"], "--stacks", env=runtimes.mock()).stderr
+    )
+
+
+@as_superuser
 @pytest.mark.parametrize("mode", ["closes_afterwards", "forks_afterwards"])
 def test_a_confined_process_without_files_of_its_own_counts_as_lost(clscope, mode):
     run = clscope.record([program("daemon"), mode], env=runtimes.mock(), status=None)

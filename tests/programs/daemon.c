@@ -51,7 +51,18 @@ static void forks_afterwards(void) {
     wait(NULL);
 }
 
+static void *own_kernels(void *unused) {
+    run_kernels(10);
+    return unused;
+}
+
+static void launches(void) {
+    setup();
+    OK(setuid(NOBODY));
+    in_threads(1, own_kernels);
+}
+
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(by_setuid), MODE(by_seteuid), MODE(by_setfsuid), MODE(by_setreuid), MODE(by_setresuid),
-                    MODE(by_chroot), MODE(workers), MODE(closes_afterwards), MODE(forks_afterwards));
+                    MODE(by_chroot), MODE(workers), MODE(closes_afterwards), MODE(forks_afterwards), MODE(launches));
 }

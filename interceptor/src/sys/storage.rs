@@ -240,12 +240,12 @@ pub fn uncount_untraced() {
     }
 }
 
-/// Puts an empty file of this name in the live folder, if a launcher is there to take it.
-pub fn tell_launcher(recording: &Path, name: &str) {
+/// Puts an empty file of this name in the live folder, if a launcher is there to take it. It fails if the process
+/// has had a launcher, and cannot reach it.
+pub fn tell_launcher(recording: &Path, name: &str) -> io::Result<()> {
     let folder = folder_of(recording);
-    if folder.join(live::LAUNCHER).exists() {
-        _ = create_empty(folder.join(name));
-    }
+    let has_launcher = SHUT_OUT.get().is_some() || folder.join(live::LAUNCHER).exists();
+    if has_launcher { create_empty(folder.join(name)) } else { Ok(()) }
 }
 
 fn create_empty(path: PathBuf) -> io::Result<()> {

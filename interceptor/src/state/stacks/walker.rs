@@ -143,7 +143,12 @@ impl Owner {
                 slab: writer.stream.slab_address(),
                 code_changes: code_changes_address(),
             };
-            storage::tell_launcher(recording, &request.name());
+            let told = storage::tell_launcher(recording, &request.name());
+            if told.is_err_and(|error| error.kind() != std::io::ErrorKind::AlreadyExists) {
+                writer.note(
+                    "a thread could not ask to be sampled, as after a change of user; the samples of the host lack it",
+                );
+            }
         }
         self.requests = self.requests.saturating_add(1);
     }
