@@ -44,3 +44,27 @@ def test_the_helper_is_reached_in_a_deep_temporary_folder(clscope):
     deep.mkdir()
     found, _ = sanitize(clscope, [program("fragile"), "tidy"], env={"TMPDIR": str(deep)})
     assert kernels_with("uninitialised", found) == ["scale", "root"]
+
+
+def test_the_helper_finds_the_driver_though_the_program_has_moved_on(clscope):
+    (clscope.folder / "vendors").mkdir()
+    (clscope.folder / "vendors" / "only.icd").write_text("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+    found, _ = sanitize(clscope, [program("fragile"), "wandering"], env={"OCL_ICD_VENDORS": "vendors/"})
+    assert kernels_with("uninitialised", found) == ["scale"]
+
+
+def test_the_helper_has_the_programs_stack_limit(clscope):
+    found, _ = sanitize(clscope, ["sh", "-c", f"ulimit -s 200000; exec {program('fragile')} deep"])
+    assert kernels_with("uninitialised", found) == ["deep"]
+
+
+def test_the_helper_leaves_oclgrinds_log_alone(clscope):
+    command = ["oclgrind", "--log", "grind.log", program("fragile"), "stray_first"]
+    found, _ = sanitize(clscope, command)
+    assert kernels_with("uninitialised", found) == ["scale"]
+    assert "Invalid read" in (clscope.folder / "grind.log").read_text()
+
+
+def test_an_image_over_a_buffer_is_checked(clscope, driver):
+    found, result = sanitize(clscope, [program("fragile"), "buffer_image"], env=driver, status=0)
+    assert (result.stdout, found["checked"]["launches"]) == ("2\n", 1)

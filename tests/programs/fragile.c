@@ -40,6 +40,11 @@ static void stray(void) {
     puts("done");
 }
 
+static void stray_first(void) {
+    stray();
+    use_unwritten();
+}
+
 /* Puts a socket of its own in the place of each high descriptor between two experiments, and sees that nothing comes.
  */
 static void tidy(void) {
@@ -52,7 +57,33 @@ static void tidy(void) {
     printf("%zd\n", read(ends[1], host, sizeof host));
 }
 
+/* Moves away from where it has found its driver, before the first experiment. */
+static void wandering(void) {
+    if (chdir("/") || clearenv()) abort();
+    use_unwritten();
+}
+
+/* On a processor, its private array needs a larger stack than the usual 8 MiB. */
+static void deep(void) {
+    build_other("kernel void deep(global float *x, global float *y, int n) {"
+                "    volatile float all[4 << 20]; for (int i = 0; i < n; i++) all[i << 10] = x[0]; y[0] = all[0]; }");
+    RUN(one, deep, 1, blank(), floats(0), 4 << 10);
+    finish_all();
+}
+
+static void buffer_image(void) {
+    build_other("kernel void red(read_only image1d_buffer_t from, global float *y) {"
+                "    y[get_global_id(0)] = sqrt(read_imagef(from, (int)get_global_id(0)).x); }");
+    cl_image_format format = {CL_RGBA, CL_FLOAT};
+    cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER, .image_width = N / 4, .buffer = floats(4)};
+    cl_mem pixels = MAKE(clCreateImage, context, CL_MEM_READ_ONLY, &format, &shape, NULL), y = floats(0);
+    RUN(one, red, N / 4, pixels, y);
+    download(one, y);
+    printf("%g\n", host[3]);
+}
+
 int main(int argc, char **argv) {
     set_up();
-    return RUN_MODE(MODE(missing), MODE(stray), MODE(tidy));
+    return RUN_MODE(MODE(missing), MODE(stray), MODE(stray_first), MODE(tidy), MODE(wandering), MODE(deep),
+                    MODE(buffer_image));
 }

@@ -49,6 +49,7 @@ pub struct Sanitize {
     /// The new folder in which to save the first launch that differs [default: clscope-mismatch]
     #[arg(long, value_name = "FOLDER", requires = "against")]
     capture: Option<PathBuf>,
+    /// Be the helper process of another clscope, with this OpenCL library
     #[arg(long, hide = true)]
     rehearser: Option<String>,
     /// The program and its arguments

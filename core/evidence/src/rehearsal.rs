@@ -21,12 +21,14 @@ use serde::{Deserialize, Serialize};
 pub const SOCKET: &str = "rehearsers";
 
 /// What a rehearser needs to reach the same devices as a traced process.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Introduction {
     /// The process's environment.
     pub variables: Vec<(OsString, OsString)>,
     /// Its working folder.
     pub folder: OsString,
+    /// Its limit on the size of a stack, which a CPU device's threads take over.
+    pub stack_bytes: u64,
     /// The file of its OpenCL library, or nothing for the usual one.
     pub library: String,
 }

@@ -43,6 +43,14 @@ pub fn own_mappings() -> io::Result<Vec<u8>> {
     fs::read("/proc/thread-self/maps").or_else(|_| fs::read("/proc/self/maps"))
 }
 
+/// How far this process's stack may grow.
+pub fn stack_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a local.
+    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
+    limit.rlim_cur
+}
+
 /// Has the processor bring a value into its cache and out of the others', and does not wait for that.
 #[inline(always)]
 pub fn prefetch<T>(value: &T) {

@@ -1,4 +1,4 @@
-//! A connection of ours. It raises no signal, has a deadline, and stops once the program has closed its descriptor.
+//! A connection of ours. It raises no signal, waits only for a while, and stops once the program has closed its descriptor.
 
 use std::ffi::c_short;
 use std::fs::File;
@@ -7,14 +7,15 @@ use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::ptr::null;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::descriptor::{Identity, checked, close_if, move_high};
 
 pub struct Socket {
     fd: RawFd,
     identity: Identity,
-    deadline: Instant,
+    /// How much longer it may wait. The kernel counts that down, and leaves out the time in which we are stopped.
+    left: libc::timespec,
 }
 
 impl Socket {
@@ -25,16 +26,16 @@ impl Socket {
         let low = UnixStream::connect(format!("/proc/thread-self/fd/{}/{name}", folder.as_raw_fd()))?;
         let low = low.into_raw_fd();
         let identity = Identity::of(low).ok_or_else(io::Error::last_os_error)?;
-        Ok(Self { fd: move_high(low, identity), identity, deadline: Instant::now() })
+        Ok(Self { fd: move_high(low, identity), identity, left: libc::timespec { tv_sec: 0, tv_nsec: 0 } })
     }
 
-    /// Lets reading and writing go on for this long from now.
+    /// Lets reading and writing wait for this long in all.
     pub fn allow(&mut self, time: Duration) {
-        self.deadline = Instant::now() + time;
+        self.left = libc::timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos().into() };
     }
 
     /// Whether the program has left its descriptor alone.
-    pub fn is_open(&self) -> bool {
+    fn is_open(&self) -> bool {
         Identity::of(self.fd) == Some(self.identity)
     }
 
@@ -51,7 +52,7 @@ impl Socket {
     /// # Safety
     /// The call may use `length` bytes from `start`.
     unsafe fn transfer(
-        &self,
+        &mut self,
         (call, event): (libc::c_long, c_short),
         start: *const u8,
         length: usize,
@@ -63,12 +64,13 @@ impl Socket {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 done => return done.map(|count| count as usize),
             }
-            let left = self.deadline.checked_duration_since(Instant::now()).ok_or(ErrorKind::TimedOut)?;
-            let mut left =
-                libc::timespec { tv_sec: left.as_secs() as _, tv_nsec: left.subsec_nanos().into() };
             let mut wanted = libc::pollfd { fd: self.fd, events: event, revents: 0 };
-            // SAFETY: the pointers are to locals.
-            unsafe { libc::syscall(libc::SYS_ppoll, &raw mut wanted, 1, &raw mut left, none, none) };
+            // SAFETY: the pointers are to a local and a field.
+            if unsafe { libc::syscall(libc::SYS_ppoll, &raw mut wanted, 1, &raw mut self.left, none, none) }
+                == 0
+            {
+                return Err(ErrorKind::TimedOut.into());
+            }
         }
         Err(io::Error::other("the program has closed the connection"))
     }

@@ -71,8 +71,9 @@ pub fn serve(library: &str) -> Result {
 }
 
 /// Ends without the driver's exit handlers, which may wait for a kernel.
-fn die() -> Result {
-    Ok(kill_process(getpid(), Signal::KILL)?)
+fn die() -> ! {
+    let _ = kill_process(getpid(), Signal::KILL);
+    std::process::abort()
 }
 
 struct Rehearser {
@@ -83,7 +84,7 @@ struct Rehearser {
 }
 
 impl Rehearser {
-    /// Serves one launch. After an error this process is of no more use, since a failed kernel breaks a GPU's context.
+    /// Serves one launch. A kernel that fails ends this process, since it breaks a GPU's context.
     fn rehearse(&mut self, socket: &UnixStream) -> Result {
         let (launch, code): (Launch, _) = (serde_json::from_slice(&receive(socket)?)?, receive(socket)?);
         let mut contents = launch.memory.iter().map(|_| receive(socket)).collect::<io::Result<Vec<_>>>()?;
@@ -95,7 +96,7 @@ impl Rehearser {
         };
         send(socket, b"")?;
         match kernel.enqueue(launch.offset.as_deref(), &launch.global, launch.local.as_deref()) {
-            Ok(launched) => launched.wait().inspect_err(|_| _ = die())?,
+            Ok(launched) => launched.wait().unwrap_or_else(|_| die()),
             Err(error) => return refuse(error),
         };
         send(socket, b"")?;

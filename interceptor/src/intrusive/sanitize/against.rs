@@ -11,7 +11,7 @@ use super::devices::Device;
 use super::experiments::differences;
 use super::floats::{bits, float};
 use super::rehearsal::{self, Rehearsal};
-use super::rehearser::Contents;
+use super::rehearser::{Contents, ENDLESS};
 use super::saving::save;
 use super::state::Sanitizer;
 use super::subject::Operand;
@@ -43,10 +43,17 @@ fn try_to_compare(sanitizer: Sanitizer, running: &Running, pattern: &str) -> Res
     if running.shadows.is_empty() {
         return Err("another thread used its memory in the same queue at that moment".into());
     }
+    let on_reference = |reason: &str| format!("on the reference device, {reason}");
+    if lock(&sanitizer.shared.endless).contains(subject.name()) {
+        return Err(on_reference("an earlier launch of it did not end"));
+    }
     let inputs = rehearsal::inputs(subject)?;
     let result = rehearsal::download(subject, &running.shadows, |operand| operand.lead)?;
     let expected = Rehearsal::on(subject, &reference).and_then(|rehearsal| rehearsal.run(&inputs));
-    let expected = expected.map_err(|reason| format!("on the reference device, {reason}"))?;
+    if expected.as_ref().is_err_and(|reason| reason == ENDLESS) {
+        lock(&sanitizer.shared.endless).insert(subject.name().into());
+    }
+    let expected = expected.map_err(|reason| on_reference(&reason))?;
     sanitizer.record(&Evidence::Compared);
 
     let mismatch = |other: &Contents| {

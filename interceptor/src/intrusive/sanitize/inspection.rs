@@ -5,6 +5,8 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use opencl_sys::CL_MEM_OBJECT_IMAGE1D_BUFFER;
+
 use super::batch::Batch;
 use super::ranges::shift;
 use super::scan::{Layout, MAX_OPERANDS, Passes};
@@ -13,7 +15,7 @@ use super::sequence::Sequence;
 use super::subject::{Operand, Subject, arguments_in};
 use super::verdicts::hash;
 use super::workbench::Scratch;
-use crate::api::Handle;
+use crate::api::{Driver, Handle};
 use crate::intrusive::launch::Value;
 use crate::intrusive::memory::{Allocation, Image};
 use crate::intrusive::objects::Setting;
@@ -180,6 +182,15 @@ impl Inspection {
 
 fn copy_image(sequence: &mut Sequence, handle: Handle, image: Image, buffer: Handle) -> Result {
     let (table, queue, origin) = (sequence.table, sequence.queue, [0; 3]);
+    // PoCL 3 crashes on a copy from such an image.
+    if image.kind == CL_MEM_OBJECT_IMAGE1D_BUFFER {
+        let pixels = Driver::behind(table).parent_of(handle).ok_or("the buffer of an image is not known")?;
+        let size = image.region[0] * image.pixel_bytes;
+        // SAFETY: we hold the image, which keeps its buffer alive, and ours, which has room for it.
+        return sequence.add(|count, list, event| unsafe {
+            table.clEnqueueCopyBuffer(queue, pixels, buffer, 0, 0, size, count, list, event)
+        });
+    }
     let (origin, region) = (origin.as_ptr(), image.region.as_ptr());
     // SAFETY: we hold the image and the buffer, which has room for it.
     sequence.add(|count, list, event| unsafe {

@@ -23,13 +23,13 @@ const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SideEffects {
     None,
-    /// The source or a build option has `printf`, and the binary may call it.
+    /// Its binary may call `printf`, and no source rules that out.
     Prints,
     /// Global variables are part of a launch's input and result, but we can neither read nor restore them.
     HasGlobals,
     /// The language allows those, a macro may hide one, and the driver does not rule that out.
     MayHaveGlobals,
-    /// There is no source, and the binary may print.
+    /// There is no source, and the binary may have global variables.
     Unknown,
 }
 
@@ -161,6 +161,7 @@ fn side_effects(workbench: &Workbench, launch: &Launch) -> SideEffects {
         Some(_) if allows_globals && !lacks_globals => SideEffects::MayHaveGlobals,
         Some(_) => SideEffects::None,
         None if lacks_globals && is_silent() => SideEffects::None,
+        None if lacks_globals => SideEffects::Prints,
         None => SideEffects::Unknown,
     }
 }

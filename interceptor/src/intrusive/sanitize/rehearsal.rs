@@ -146,11 +146,12 @@ impl<'a> Rehearsal<'a> {
 
     /// What the operands hold after the launch.
     pub fn run(&self, inputs: &[Vec<u8>]) -> Result<Contents> {
-        let (result, time) = self.subject.rehearser.run(Request {
+        let (result, time) = self.subject.rehearser.run(&Request {
             table: self.subject.workbench.table,
             launch: &self.launch,
             code: &self.code,
-            memory: &mut inputs.iter().enumerate().map(|(index, bytes)| self.padded(index, bytes)),
+            count: inputs.len(),
+            memory: &|index| self.padded(index, &inputs[index]),
             patience: self.patience.get(),
         })?;
         if !result.iter().map(Vec::len).eq(inputs.iter().map(Vec::len)) {

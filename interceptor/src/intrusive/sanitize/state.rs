@@ -94,6 +94,8 @@ pub struct Shared {
     pub heirs: Verdicts<Option<NonFinite>>,
     pub rehearser: Rehearser,
     pub reference: Mutex<Option<Result<Arc<Device>>>>,
+    /// The kernels that have not ended on that device.
+    pub endless: Mutex<HashSet<String>>,
 }
 
 impl Shared {
@@ -108,7 +110,8 @@ impl Shared {
             dependences: Verdicts::default(),
             non_finite: Verdicts::default(),
             heirs: Verdicts::default(),
-            rehearser: Rehearser::default(),
+            rehearser: Rehearser::new(),
+            endless: Mutex::default(),
             reference: Mutex::default(),
         }
     }
