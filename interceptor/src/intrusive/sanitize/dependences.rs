@@ -9,7 +9,7 @@ use super::ranges::{Ranges, shift};
 use super::scan::Scan;
 use super::state::Sanitizer;
 use super::subject::{Operand, Subject};
-use super::verdicts::{NO_TIME, REPEATS, Verdict};
+use super::verdicts::conclusion;
 use crate::intrusive::owned::Result;
 use crate::sys::sync::lock;
 
@@ -81,12 +81,11 @@ fn judge(
     let details = (!subject.has_second_run)
         .then(|| (subject.shape(), Vec::from_iter(scans.iter().map(|scan| &scan.poison_left))));
     let is_cleared = subject.has_second_run && !scans.iter().any(|scan| scan.has_moved);
-    match sanitizer.shared.dependences.ask(subject.site(), (signs, details), || dependence(subject, suspects))
-    {
-        Some(Verdict { outcome: Ok(found), is_recalled }) if !found.is_empty() || !is_recalled => Ok(found),
-        _ if is_cleared => Ok(Vec::new()),
-        Some(Verdict { outcome, .. }) => outcome.and(Err(REPEATS.into())),
-        None => Err(NO_TIME.into()),
+    let verdict =
+        sanitizer.shared.dependences.ask(subject.site(), (signs, details), || dependence(subject, suspects));
+    match conclusion(verdict, Vec::is_empty) {
+        Err(_) if is_cleared => Ok(Vec::new()),
+        concluded => concluded,
     }
 }
 

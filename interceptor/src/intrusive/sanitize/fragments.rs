@@ -14,7 +14,7 @@ use super::ranges::{Ranges, common, shift};
 use super::scan::{POISON, Scan};
 use super::state::Sanitizer;
 use super::subject::{Operand, Subject};
-use super::verdicts::{NO_TIME, REPEATS, Verdict};
+use super::verdicts::conclusion;
 use crate::intrusive::owned::Result;
 use crate::sys::sync::lock;
 
@@ -84,11 +84,9 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) -> 
     let situation = (subject.shape(), Vec::from_iter(extents));
     // These experiments must not use up those that the line is granted for whole words.
     let (site, experiment) = ((subject.site(), "fragments"), || follow(subject, &involved));
-    match sanitizer.shared.dependences.ask_by_size(site, situation, subject.input_bytes(), experiment) {
-        Some(Verdict { outcome: Ok(found), is_recalled }) if !found.is_empty() || !is_recalled => Ok(found),
-        Some(Verdict { outcome, .. }) => outcome.and(Err(REPEATS.into())),
-        None => Err(NO_TIME.into()),
-    }
+    let verdict =
+        sanitizer.shared.dependences.ask_by_size(site, situation, subject.input_bytes(), experiment);
+    conclusion(verdict, Vec::is_empty)
 }
 
 /// Whether no command that may write an operand has been enqueued since its launch. Such a one may have run first.

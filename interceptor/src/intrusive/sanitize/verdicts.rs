@@ -31,6 +31,14 @@ pub struct Verdict<T> {
     pub is_recalled: bool,
 }
 
+/// What a verdict says of the launch at hand, or why that is unchecked. A fault that was found earlier stands for
+/// its repeats, but an outcome that `is_clear` does not, since the data may differ.
+pub fn conclusion<T>(verdict: Option<Verdict<T>>, is_clear: impl Fn(&T) -> bool) -> Result<T> {
+    let Verdict { outcome, is_recalled } = verdict.ok_or(NO_TIME)?;
+    let found = outcome?;
+    if is_recalled && is_clear(&found) { Err(REPEATS.into()) } else { Ok(found) }
+}
+
 struct Known<T> {
     /// By situation, with how often that was tried.
     outcomes: HashMap<u64, (Result<T>, u32)>,
