@@ -256,6 +256,9 @@ impl Sanitizer {
 
     /// A callback that enqueues a command or sets a user event is plainly meant to order that after its own command.
     pub fn trust_callback(self) {
+        if !self.thread.is_in_callback() {
+            return;
+        }
         let step = self.state().callbacks.get(&self.thread_number()).cloned();
         if let Some(step) = step {
             self.learn(&step.clock);
