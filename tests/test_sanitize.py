@@ -157,7 +157,7 @@ def test_an_unwritten_byte_that_is_only_carried_along_is_said_to_be_unchecked(cl
 
 def test_single_bytes_that_the_host_writes_into_poison_are_said_to_be_unchecked(clscope, driver):
     _, result = sanitize(clscope, [program("sanitized"), "mapped_column"], env=driver, status=0)
-    assert "(get): single bytes were written into the poison" in result.stderr
+    assert "(get): it meets bytes that equal the poison" in result.stderr
 
 
 def test_a_download_of_a_partly_written_word_is_said_to_be_unchecked(clscope, driver):

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use clscope_evidence::Memory;
@@ -22,6 +23,8 @@ pub struct Allocation {
     pub is_fine_grained: bool,
     /// Whether we made it from a block of poison, which the program must not see in its flags.
     pub hides_copy_flag: bool,
+    /// Whether a command that is not followed may have written it.
+    pub is_doubted: AtomicBool,
     pub contents: Mutex<Contents>,
     pub updates: Mutex<Updates>,
     /// For each chain, the last command whose use of it the history has had no room for.
@@ -36,6 +39,8 @@ pub struct Contents {
     pub version: u64,
     /// The words in that range that a transfer has written, or written in part. They may look like poison by chance.
     pub transferred: Ranges,
+    /// The bytes that may have been written without our knowing which of them. See [`Allocations::exposed`].
+    pub exposed: Ranges,
     /// The bytes that nothing has written for certain, if [`Allocations::knows_all_writes`].
     pub untouched: Ranges,
     /// How many commands that may write it have been enqueued.
@@ -89,6 +94,20 @@ impl Allocation {
     pub fn add_transferred(&self, bytes: &Ranges) {
         let Contents { unwritten, transferred, .. } = &mut *lock(&self.contents);
         transferred.add(&bytes.within(unwritten));
+    }
+
+    /// Notes that it may be written without our seeing it.
+    pub fn doubt(&self) {
+        self.is_doubted.store(true, Relaxed);
+    }
+
+    /// Notes that any of these bytes may be written, and that only their values will tell which.
+    pub fn expose(&self, bytes: &Ranges) {
+        let exposed = &mut lock(&self.contents).exposed;
+        exposed.add(bytes);
+        if exposed.count() > MAX_RANGES {
+            *exposed = exposed.hull().into();
+        }
     }
 
     /// Notes that a copy may have brought poison into these bytes.
@@ -204,7 +223,19 @@ impl Allocations {
     }
 
     pub fn knows_all_writes(&self, allocation: &Allocation) -> bool {
-        allocation.memory.serial > self.doubted && !allocation.is_fine_grained
+        allocation.memory.serial > self.doubted
+            && !allocation.is_doubted.load(Relaxed)
+            && !allocation.is_fine_grained
+    }
+
+    /// The bytes of `range` that an unseen write may have reached. A word there may look like poison although a
+    /// part of it is written.
+    pub fn exposed(&self, allocation: &Allocation, range: &Range<usize>) -> Ranges {
+        if self.knows_all_writes(allocation) {
+            lock(&allocation.contents).exposed.within(range)
+        } else {
+            range.clone().into()
+        }
     }
 
     pub fn object(&self, handle: u64) -> Option<&View> {

@@ -34,8 +34,9 @@ impl Sanitize {
 }
 
 impl Tool for Sanitize {
-    fn follows(&self, kernel: &str) -> bool {
-        self.0.settings.kernels.is_empty() || self.0.settings.kernels.iter().any(|name| name == kernel)
+    /// The arguments of an unchecked launch say which memory it may write.
+    fn follows(&self, _kernel: &str) -> bool {
+        true
     }
 
     fn launch(&'static self, call: &mut Call<'_>, kernel: &'static KernelName, number: u64) {

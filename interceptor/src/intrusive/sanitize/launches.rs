@@ -78,7 +78,7 @@ pub fn launch(sanitizer: Sanitizer, call: &mut Call<'_>, kernel: &'static Kernel
     if inspected.is_err() {
         // Whatever became of the attempt, the program's own launch is still to be made.
         call.outcome = None;
-        sanitizer.state().allocations.doubt_all();
+        doubt_arguments(sanitizer, call);
         settle::with_room(sanitizer, call, |call| call.finish());
     }
     let has_succeeded = sanitizer.conclude(call, &step);
@@ -90,6 +90,28 @@ pub fn launch(sanitizer: Sanitizer, call: &mut Call<'_>, kernel: &'static Kernel
         Err(reason) => sanitizer.skip(&kernel.text, None, &reason),
     }
     sanitizer.record(&Evidence::Ended { name: kernel.text.clone(), launch: number });
+}
+
+/// Notes which memory an unchecked launch may write. Through shared memory, it may reach any.
+fn doubt_arguments(sanitizer: Sanitizer, call: &Call<'_>) {
+    let handle = call.argument("kernel");
+    let kernel = call.objects.kernel(handle);
+    let mut state = sanitizer.state();
+    let Some(kernel) = kernel.filter(|_| !state.indirect_kernels.contains(&handle)) else {
+        return state.allocations.doubt_all();
+    };
+    for setting in &kernel.settings {
+        match setting {
+            Setting::Bytes(bytes) => {
+                let object = bytemuck::try_pod_read_unaligned(bytes).unwrap_or(0);
+                if let Some(view) = state.allocations.object(object) {
+                    view.allocation.doubt();
+                }
+            }
+            Setting::Size(_) => {}
+            Setting::Pointer(_) | Setting::Unset => state.allocations.doubt_all(),
+        }
+    }
 }
 
 /// Leaves a batch open for the next launch, or seals it, and waits as far as need be.

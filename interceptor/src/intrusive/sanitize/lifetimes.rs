@@ -89,8 +89,12 @@ fn add_object(sanitizer: Sanitizer, call: &Call<'_>, made: u64, poisoning: Optio
         View { offset: ask(CL_MEM_OFFSET), ..parent }
     } else {
         let name = call.function.name().to_string_lossy();
-        if kind != CL_MEM_OBJECT_BUFFER && driver.parent_of(handle).is_some() {
-            sanitizer.state().allocations.doubt_all();
+        if kind != CL_MEM_OBJECT_BUFFER
+            && let Some(parent) = driver.parent_of(handle)
+        {
+            if let Some(view) = sanitizer.state().allocations.object(parent as u64) {
+                view.allocation.doubt();
+            }
             sanitizer.skip(
                 &name,
                 Some(Fault::Race),

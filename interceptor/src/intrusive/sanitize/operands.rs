@@ -78,6 +78,7 @@ impl Surveyor<'_> {
             allocation: view.allocation,
             unwritten: 0..0,
             version: 0,
+            transferred: Ranges::default(),
             untouched: Ranges::default(),
             writers: 0,
         };
@@ -127,6 +128,7 @@ impl Surveyor<'_> {
         }
         let mut contents = lock(&operand.allocation.contents);
         let (unwritten, version) = (common(&contents.unwritten, &operand.range), contents.version);
+        operand.transferred = contents.transferred.within(&unwritten);
         let (start, untouched) = (operand.range.start, contents.untouched.within(&operand.range));
         operand.untouched = untouched.iter().map(|bytes| bytes.start - start..bytes.end - start).collect();
         if operand.may_write() {

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use clscope_evidence::Fault;
 use opencl_sys::*;
 
-use super::allocations::Allocation;
-use super::ranges::Ranges;
 use super::scan::POISON;
 use super::state::Sanitizer;
 use super::workbench::Workbench;
@@ -15,7 +13,6 @@ use crate::api::{DispatchTable, Handle};
 use crate::intrusive::call::{Call, Outcome};
 use crate::intrusive::memory::AllocationKind;
 use crate::intrusive::owned::Owned;
-use crate::sys::sync::lock;
 
 /// The poison may have to come from the host's memory, so larger allocations get none.
 const MAX_BYTES: usize = 256 << 20;
@@ -23,6 +20,8 @@ const MAX_BYTES: usize = 256 << 20;
 const MIN_FILLED_BYTES: usize = 64 << 10;
 
 pub const HOST_UNSEEN: &str = "the host can read poison there directly, and whether it does is not seen";
+pub const MAY_BE_WRITTEN: &str =
+    "it meets bytes that equal the poison, but a write that is not followed may have given them that value";
 
 /// How a buffer has got its poison.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -125,20 +124,4 @@ pub fn words(bytes: &[u8], offset: usize) -> impl ExactSizeIterator<Item = (&[u8
 /// Where those of them lie that are poison.
 pub fn find(bytes: &[u8], offset: usize) -> impl Iterator<Item = Range<usize>> {
     words(bytes, offset).filter(|(word, _)| *word == POISON.to_le_bytes()).map(|(_, start)| start..start + 4)
-}
-
-/// The same for bytes of an allocation, without the words that a transfer has written.
-pub fn find_unwritten(allocation: &Allocation, bytes: &[u8], offset: usize) -> Ranges {
-    let contents = lock(&allocation.contents);
-    find(bytes, offset).filter(|word| contents.transferred.within(word).is_empty()).collect()
-}
-
-/// Whether several of the words are poison but for one byte. Of the words that are written so, one in 256 still looks
-/// like poison.
-pub fn has_lone_bytes(bytes: &[u8], offset: usize) -> bool {
-    let poison = POISON.to_le_bytes();
-    let has_one = |word: &[u8]| word.iter().zip(&poison).filter(|(one, other)| one != other).count() == 1;
-    // Random data has one such word in 16 MiB.
-    let by_chance = bytes.len() >> 22;
-    words(bytes, offset).filter(|(word, _)| has_one(word)).nth(3 + by_chance).is_some()
 }

@@ -55,6 +55,10 @@ impl Ranges {
         self.0[self.overlapping(range)].iter().map(|it| common(it, range)).collect()
     }
 
+    pub fn overlaps(&self, range: &Range<usize>) -> bool {
+        !range.is_empty() && !self.overlapping(range).is_empty()
+    }
+
     /// How many ranges it has.
     pub fn count(&self) -> usize {
         self.0.len()

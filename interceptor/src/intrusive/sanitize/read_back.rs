@@ -5,7 +5,7 @@ use std::ops::Range;
 use clscope_evidence::{Command, Evidence, Fault};
 
 use super::allocations::{Allocation, Fetch};
-use super::poison::{HOST_UNSEEN, find, find_unwritten, words};
+use super::poison::{HOST_UNSEEN, MAY_BE_WRITTEN, find, words};
 use super::ranges::Ranges;
 use super::scan::POISON;
 use super::state::Sanitizer;
@@ -21,6 +21,7 @@ pub fn check_read_back(
     is_meant_to_be_read: bool,
 ) {
     let (mut poison, mut total, mut first_row) = (Ranges::default(), 0, None);
+    let mut is_any_exposed = false;
     for (row, address) in rows {
         first_row.get_or_insert((row.clone(), address));
         total += row.len();
@@ -33,7 +34,19 @@ pub fn check_read_back(
                 "its host memory could not be read",
             );
         }
-        find_unwritten(allocation, &bytes, suspect.start).iter().for_each(|words| poison.push(words));
+        let exposed = sanitizer.state().allocations.exposed(allocation, &suspect);
+        let transferred = lock(&allocation.contents).transferred.within(&suspect);
+        for word in find(&bytes, suspect.start).filter(|word| !transferred.overlaps(word)) {
+            // Which bytes of a word the host goes on to use is not seen.
+            if exposed.overlaps(&word) {
+                is_any_exposed = true;
+            } else {
+                poison.push(word);
+            }
+        }
+    }
+    if is_any_exposed {
+        sanitizer.skip(&command.name, Some(Fault::Uninitialised), MAY_BE_WRITTEN);
     }
     if poison.is_empty() {
         return;

@@ -189,6 +189,7 @@ void scan(Layout it, global uint *origin, global const uint *before, global cons
             }
             if (written && written != 0x80808080u && !(it.flags & HAS_WHOLE_WORDS)) found[SPLIT_WORD] = 0;
         }
+        if (change && IS_POISON(is, byte)) found[POISON_WRITTEN] = 0;
         if (it.second) {
             uint moved = nonzero_bytes(is ^ other) & nonzero_bytes(change | other_change) & mask;
             /* The copy of a struct takes its padding along. */

@@ -103,7 +103,7 @@ pub struct Scan {
     pub poison_left: Range<usize>,
     /// Whether the launch has written only a part of some word of poison.
     pub has_split_word: bool,
-    /// Whether it has written to a word of poison, and that still looks like poison.
+    /// Whether it has written to a word among the unwritten ones, and left that looking like poison.
     pub has_written_poison: bool,
     /// The guard bytes that changed, counted from the start of the first guard.
     pub trespass: Range<usize>,

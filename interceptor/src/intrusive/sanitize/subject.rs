@@ -43,6 +43,8 @@ pub struct Operand {
     /// Its own bytes that might hold poison when the launch was enqueued, and the version of that knowledge.
     pub unwritten: Range<usize>,
     pub version: u64,
+    /// The bytes of its allocation that transfers had written by then, among those.
+    pub transferred: Ranges,
     /// Its own bytes that nothing had written for certain by then, and the allocation's count of writers.
     pub untouched: Ranges,
     pub writers: u64,

@@ -281,6 +281,9 @@ fn follow_contents(
             let written = transferred_along(source, target);
             target.view.allocation.add_unwritten(&target.bytes());
             target.view.allocation.add_transferred(&written);
+            if may_hide_writes(sanitizer, source) {
+                target.view.allocation.expose(&target.bytes());
+            }
         }
         (None, Some(target)) => {
             if let Some(source) = side(Touch::Loads).filter(|source| source.view.allocation.is_host()) {
@@ -289,10 +292,7 @@ fn follow_contents(
             }
             let (allocation, bytes) = (&target.view.allocation, target.bytes());
             bytes.iter().for_each(|row| allocation.keep_unwritten(&row, 0..0));
-            // An earlier launch that is still to be settled may have met poison there.
-            if sanitizer.state().batches().next().is_none() {
-                allocation.add_transferred(&bytes);
-            }
+            allocation.add_transferred(&bytes);
         }
         (_, None) => {}
     }
@@ -307,6 +307,9 @@ fn follow_contents(
             read_back(mapped, vec![address], !maps_for_writing && !is_staging);
         }
         let (allocation, bytes) = (mapped.view.allocation.clone(), mapped.bytes());
+        if maps_for_writing {
+            allocation.expose(&bytes);
+        }
         let addresses = shift(&(0..bytes.hull().len()), address);
         let usage = Arc::new(Use {
             step: step.clone(),
@@ -316,6 +319,15 @@ fn follow_contents(
         });
         sanitizer.state().history.mappings.push(Mapping { object: mapped.object, addresses, usage });
     }
+}
+
+/// Whether the source of a copy may have written bytes of which we do not know, or not yet.
+fn may_hide_writes(sanitizer: Sanitizer, source: &Side) -> bool {
+    let (state, allocation, bytes) = (sanitizer.state(), &source.view.allocation, source.bytes().hull());
+    let is_exposed = !state.allocations.exposed(allocation, &bytes).is_empty();
+    let reading = Reach::Only(vec![Stretch { serial: allocation.memory.serial, bytes, may_write: false }]);
+    let mut running = state.batches().flat_map(|batch| &batch.launches);
+    is_exposed || running.any(|launch| launch.subject.reach.conflicts_with(&reading))
 }
 
 /// Where a copy puts the bytes that earlier transfers have written in its source.

@@ -1,0 +1,71 @@
+"""Bytes that equal the poison give no finding if a write that clscope cannot see may have left them."""
+
+import sys
+
+import pytest
+
+from support import runtimes
+from support.findings import sanitize
+from support.programs import SOURCES
+
+UNSEEN_WRITERS = ["mapping", "copied_mapping", "svm", "pointer", "unchecked", "printing", "copied_behind"]
+
+
+def run(clscope, writer, written, user, status):
+    # Under `--kernel`, the writer is not checked.
+    flags = ["--kernel", "sum" if user == "download" else user] if writer in ("unchecked", "elsewhere") else []
+    users = [user, "sum"] if flags and user == "download" else [user]
+    command = [sys.executable, SOURCES / "unseen_writes.py", writer, written, *users]
+    return sanitize(clscope, command, *flags, env=runtimes.pocl(), status=status)[0]
+
+
+def is_named_as_unchecked(found, name):
+    return any(each["kind"] == "uninitialised" and name in each["names"] for each in found["unchecked"])
+
+
+@pytest.mark.parametrize("writer", UNSEEN_WRITERS)
+def test_a_kernel_may_read_an_alpha_channel_that_equals_its_poison(clscope, writer):
+    assert is_named_as_unchecked(run(clscope, writer, "alpha", "sum", status=0), "sum")
+
+
+@pytest.mark.parametrize("writer", ["mapping", "copied_mapping", "unchecked", "printing", "copied_behind"])
+def test_the_host_may_download_an_alpha_channel_that_equals_its_poison(clscope, writer):
+    assert is_named_as_unchecked(run(clscope, writer, "alpha", "download", status=0), "clEnqueueReadBuffer")
+
+
+@pytest.mark.parametrize(
+    ("written", "user"),
+    [
+        ("byte", "sum"),
+        ("short", "sum"),
+        ("rgb", "sum"),
+        ("stride", "sum"),
+        ("ramp", "mask"),
+        ("rgb", "mask"),
+        ("ramp", "copy"),
+        ("ramp", "dim"),
+        ("ramp", "invert"),
+    ],
+)
+def test_a_kernel_may_use_the_written_part_of_a_word_and_carry_the_rest_along(clscope, written, user):
+    assert is_named_as_unchecked(run(clscope, "mapping", written, user, status=0), user)
+
+
+@pytest.mark.parametrize("user", ["scale", "count", "twice", "test", "gray", "push"])
+def test_a_whole_word_that_the_host_has_left_out_is_found(clscope, user):
+    [finding] = run(clscope, "mapping", "all_but_a_word", user, status=1)["findings"]
+    assert (finding["kernel"], finding["element"]) == (user, 50 if user == "push" else 100)
+
+
+@pytest.mark.parametrize(("user", "name"), [("peek", "peek"), ("download", "clEnqueueReadBuffer")])
+def test_unseen_writes_to_other_memory_hide_nothing(clscope, user, name):
+    assert run(clscope, "elsewhere", "byte", user, status=1)["findings"][0]["name"] == name
+
+
+@pytest.mark.parametrize("user", ["scale", "download"])
+def test_a_fill_behind_a_launch_may_write_a_whole_word_of_poison(clscope, user):
+    assert run(clscope, "filled_behind", "all_but_a_word", user, status=0)["unchecked"] == []
+
+
+def test_a_kernel_may_give_a_written_byte_the_value_of_its_poison_again(clscope):
+    assert is_named_as_unchecked(run(clscope, "rewriting", "byte", "sum", status=0), "put")
