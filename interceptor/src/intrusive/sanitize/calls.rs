@@ -1,22 +1,16 @@
 //! Sorts the program's calls, and follows those that tell the host that commands are complete.
 
-use std::ffi::c_void;
-use std::sync::Arc;
-
 use clscope_core::{ObjectKind, Role};
 use opencl_sys::*;
 
-use super::order::{News, Step};
 use super::settle::{catch_up, seal, settle};
 use super::state::{Sanitizer, Shared};
-use super::{launches, lifetimes, transfers};
-use crate::api::types::EventFunction;
+use super::transfers::{self, callbacks};
+use super::{launches, lifetimes};
 use crate::api::{Answer, Function};
 use crate::capture::Thread;
 use crate::intrusive::call::{Call, Outcome};
 use crate::intrusive::objects::KernelName;
-use crate::intrusive::patience::during_callback;
-use crate::intrusive::stand_ins;
 use crate::intrusive::tool::Tool;
 use crate::sys::memory::peek;
 
@@ -122,9 +116,7 @@ fn synchronize(sanitizer: Sanitizer, call: &mut Call<'_>) {
             }
         }
         Function::clGetEventInfo if call.words[1] == u64::from(CL_EVENT_COMMAND_EXECUTION_STATUS) => {
-            learn_if(sanitizer, call, |call| {
-                answer(call).get::<cl_int>(0).is_some_and(|status| status <= CL_COMPLETE)
-            });
+            learn_from(sanitizer, call, |call| answer(call).get::<cl_int>(0));
         }
         Function::clSetUserEventStatus => {
             sanitizer.trust_callback();
@@ -137,13 +129,13 @@ fn synchronize(sanitizer: Sanitizer, call: &mut Call<'_>) {
     call.finish();
 }
 
-/// Makes a query about an event, whose answer may show the host that its command is over.
-fn learn_if(sanitizer: Sanitizer, call: &mut Call<'_>, shows_it: impl Fn(&Call<'_>) -> bool) {
+/// Makes a query about an event, whose answer may show the host the status of its command.
+fn learn_from(sanitizer: Sanitizer, call: &mut Call<'_>, status: impl Fn(&Call<'_>) -> Option<cl_int>) {
     let step = sanitizer.state().order.step_of(call.words[0]);
     if call.finish().error == CL_SUCCESS
-        && let Some(step) = step.filter(|_| shows_it(call))
+        && let Some(complete) = step.and_then(|step| step.complete_at(status(call)?))
     {
-        sanitizer.learn(&step.clock);
+        sanitizer.learn(&complete);
     }
 }
 
@@ -156,10 +148,14 @@ fn other(sanitizer: Sanitizer, call: &mut Call<'_>) {
                 let error = CL_PROFILING_INFO_NOT_AVAILABLE;
                 call.outcome = Some(Outcome { result: error as u64, error });
             }
-            learn_if(sanitizer, call, |call| call.words[1] >= u64::from(CL_PROFILING_COMMAND_END));
+            let is_end = call.words[1] >= u64::from(CL_PROFILING_COMMAND_END);
+            learn_from(sanitizer, call, |_| is_end.then_some(CL_COMPLETE));
         }
-        Function::clSetEventCallback if call.words[1] == CL_COMPLETE as u64 && call.words[2] != 0 => {
-            set_callback(sanitizer, call);
+        Function::clSetEventCallback if call.words[2] != 0 => callbacks::on_event(sanitizer, call),
+        Function::clSetMemObjectDestructorCallback | Function::clSetMemObjectDestructorAPPLE
+            if call.words[1] != 0 =>
+        {
+            callbacks::on_destruction(sanitizer, call);
         }
         Function::clGetMemObjectInfo if call.words[1] == u64::from(CL_MEM_FLAGS) => {
             let view = sanitizer.state().allocations.object(call.words[0]).cloned();
@@ -171,62 +167,5 @@ fn other(sanitizer: Sanitizer, call: &mut Call<'_>) {
             sanitizer.state().indirect_kernels.insert(call.words[0]);
         }
         _ => {}
-    }
-}
-
-/// A callback tells the host that its command is complete, so ours runs in front of it.
-fn set_callback(sanitizer: Sanitizer, call: &mut Call<'_>) {
-    struct Callback {
-        shared: &'static Shared,
-        step: Arc<Step>,
-        function: EventFunction,
-        data: u64,
-    }
-    unsafe extern "C" fn wrapper(event: cl_event, status: cl_int, boxed: *mut c_void) {
-        // SAFETY: this is the box from below, and the driver calls the wrapper only once.
-        let Callback { shared, step, function, data } = *unsafe { Box::from_raw(boxed.cast()) };
-        let sanitizer =
-            Thread::get().map(|thread| Sanitizer { shared, thread, function: Function::clSetEventCallback });
-        // A driver may run this callback inside a call that another one makes.
-        let mut outer = None;
-        if let Some(sanitizer) = sanitizer {
-            sanitizer.thread.untraced(|| {
-                sanitizer.learn_by(&step.clock, News::CalledBack);
-                outer = sanitizer.state().callbacks.insert(sanitizer.thread_number(), step);
-            });
-        }
-        // SAFETY: this is the call that the program asked for.
-        during_callback(|| unsafe { function(event, status, data as *mut c_void) });
-        if let Some(sanitizer) = sanitizer {
-            sanitizer.thread.untraced(|| {
-                let (mut state, thread) = (sanitizer.state(), sanitizer.thread_number());
-                match outer {
-                    Some(step) => state.callbacks.insert(thread, step),
-                    None => state.callbacks.remove(&thread),
-                };
-                drop(state);
-                stand_ins::release(event as u64);
-            });
-        }
-    }
-    let Some(step) = sanitizer.state().order.step_of(call.words[0]) else { return };
-    // The callback may ask for the launch's times after the program has released its event.
-    stand_ins::retain(call.words[0]);
-    // SAFETY: the word is the program's function, and is not null. The box lives until the wrapper runs, or until
-    // the driver has refused it.
-    unsafe {
-        let function = std::mem::transmute::<u64, EventFunction>(call.words[2]);
-        let boxed = Box::into_raw(Box::new(Callback {
-            shared: sanitizer.shared,
-            step,
-            function,
-            data: call.words[3],
-        }));
-        let replacements =
-            [("pfn_notify", wrapper as EventFunction as usize as u64), ("user_data", boxed as u64)];
-        if call.proceed(&replacements).error != CL_SUCCESS {
-            drop(Box::from_raw(boxed));
-            stand_ins::release(call.words[0]);
-        }
     }
 }

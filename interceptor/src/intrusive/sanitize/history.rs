@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clscope_evidence::Action;
 
 use super::allocations::Allocation;
-use super::order::{Order, Point, Step};
+use super::order::{Clock, Order, Point, Step};
 use super::ranges::{Ranges, overlap, shift};
 use super::subject::Subject;
 use crate::sys::sync::lock;
@@ -156,10 +156,16 @@ impl History {
         uses.any(|it| Arc::ptr_eq(&it.allocation, allocation) && overlap(&it.changed(), bytes))
     }
 
-    /// The commands on an allocation that may still be running.
-    pub fn users_of(&self, allocation: &Arc<Allocation>) -> Vec<Arc<Step>> {
-        let uses = self.uses.iter().filter(|it| it.serial == allocation.memory.serial);
-        uses.map(|it| it.usage.step.clone()).collect()
+    /// The commands that use these bytes of an allocation and no others of it, with all that comes before them.
+    pub fn users_of(&self, allocation: &Allocation, bytes: &Range<usize>) -> Clock {
+        let mut clock = Clock::default();
+        for entry in self.uses.iter().filter(|it| it.serial == allocation.memory.serial) {
+            let used = entry.usage.bytes.hull();
+            if bytes.start <= used.start && used.end <= bytes.end {
+                clock.join(&entry.usage.step.clock);
+            }
+        }
+        clock
     }
 
     /// Takes the uses of complete commands out of those that can race.

@@ -185,8 +185,8 @@ fn release_context(sanitizer: Sanitizer, context: u64) {
 fn free_after_waiting(sanitizer: Sanitizer, call: &mut Call<'_>) {
     let Some(allocation) = sanitizer.state().allocations.remove_shared(call.words[1]) else { return };
     if call.finish().error == CL_SUCCESS {
-        let users = sanitizer.state().history.users_of(&allocation);
-        users.iter().for_each(|step| sanitizer.learn(&step.clock));
+        let users = sanitizer.state().history.users_of(&allocation, &(0..usize::MAX));
+        sanitizer.learn(&users);
     }
 }
 

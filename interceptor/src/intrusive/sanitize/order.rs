@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use clscope_evidence::Command;
 use foldhash::{HashMap, HashSet};
+use opencl_sys::{CL_RUNNING, cl_int};
 
 /// Past this many chains, the oldest is taken to be complete. That can hide a race, but not invent one.
 const MAX_CHAINS: usize = 256;
@@ -30,7 +31,7 @@ impl Clock {
         self.0.get(&point.chain).is_some_and(|&id| id >= point.id)
     }
 
-    fn join(&mut self, other: &Self) {
+    pub fn join(&mut self, other: &Self) {
         for (&chain, &id) in &other.0 {
             let ours = self.0.entry(chain).or_default();
             *ours = id.max(*ours);
@@ -54,6 +55,15 @@ impl Step {
     /// Something that the host does at once. It comes after only what the host knows to be complete.
     pub fn of_host(command: Command) -> Self {
         Self { command, ..Self::default() }
+    }
+
+    /// What is complete once its event has this status, if anything is.
+    pub fn complete_at(&self, status: cl_int) -> Option<Clock> {
+        let mut clock = (status <= CL_RUNNING).then(|| self.clock.clone())?;
+        if status == CL_RUNNING {
+            clock.0.entry(self.point.chain).and_modify(|id| *id -= 1);
+        }
+        Some(clock)
     }
 }
 

@@ -51,8 +51,8 @@ pub struct State {
     pub stalled: Option<Arc<Step>>,
     /// For a writer and another command that were found to race, by their names and stacks, what the other did.
     pub known_races: HashMap<[(String, Option<u64>); 2], Action>,
-    /// For each thread that is in a completion callback, the command of that.
-    pub callbacks: HashMap<usize, Arc<Step>>,
+    /// For each thread that is in a callback, what that shows to be complete.
+    pub callbacks: HashMap<usize, Clock>,
     stacks: HashSet<u64>,
 }
 
@@ -259,9 +259,9 @@ impl Sanitizer {
         if !self.thread.is_in_callback() {
             return;
         }
-        let step = self.state().callbacks.get(&self.thread_number()).cloned();
-        if let Some(step) = step {
-            self.learn(&step.clock);
+        let complete = self.state().callbacks.get(&self.thread_number()).cloned();
+        if let Some(complete) = complete {
+            self.learn(&complete);
         }
     }
 

@@ -1,5 +1,7 @@
 //! Commands that are no launches. The table of functions says which bytes they touch.
 
+pub mod callbacks;
+
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -167,7 +169,7 @@ pub fn enqueue(sanitizer: Sanitizer, call: &mut Call<'_>, queue: u64) {
     with_room(sanitizer, call, |call| match may_wait {
         // SAFETY: the place for the event outlives the call.
         true => unsafe { call.proceed(&[("event", place as u64)]) },
-        false => call.finish(),
+        false => callbacks::enqueue(sanitizer, call, &step),
     });
     if !sanitizer.conclude(call, &step) {
         return;
