@@ -6,7 +6,7 @@ import pytest
 
 from support import runtimes
 from support.findings import sanitize
-from support.programs import SOURCES
+from support.programs import SOURCES, program
 
 UNSEEN_WRITERS = ["mapping", "copied_mapping", "svm", "pointer", "unchecked", "printing", "copied_behind"]
 
@@ -69,3 +69,9 @@ def test_a_fill_behind_a_launch_may_write_a_whole_word_of_poison(clscope, user):
 
 def test_a_kernel_may_give_a_written_byte_the_value_of_its_poison_again(clscope):
     assert is_named_as_unchecked(run(clscope, "rewriting", "byte", "sum", status=0), "put")
+
+
+@pytest.mark.parametrize(("first", "kernel"), list(enumerate(["pack", "group", "split", "timed"])))
+def test_a_kernel_may_copy_partly_written_words(clscope, first, kernel):
+    found, _ = sanitize(clscope, [program("indirectly"), "copied", first], env=runtimes.pocl(), status=0)
+    assert is_named_as_unchecked(found, kernel)

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use clscope_evidence::{Evidence, Fault};
+use foldhash::HashSet;
 
 use super::allocations::Allocation;
 use super::experiments::{Experiment, differences};
@@ -132,8 +133,8 @@ fn follow(subject: &Subject, involved: &[usize]) -> Result<Vec<Evidence>> {
     if is_any_carried && found.is_empty() { Err(UNFOLLOWED.into()) } else { Ok(found) }
 }
 
-/// Whether a launch just takes the fragments of an operand along to memory of the same type. A copy does that, and so
-/// does a kernel that works on whole words or vectors, such as RGB pixels with an unused fourth byte.
+/// Whether a launch just takes the fragments of an operand along. A copy of their words does that. In memory of the same
+/// type, so does a copy of bytes, or work on whole words or vectors, such as RGB pixels with an unused fourth byte.
 fn is_only_carried_along(
     subject: &Subject,
     experiment: &Experiment<'_>,
@@ -145,22 +146,32 @@ fn is_only_carried_along(
     for at in fragments.iter().flatten() {
         (zeroed[index][at], is_fragment_lane[at % 4]) = (0, true);
     }
-    let result = experiment.run(&zeroed)?;
+    let results = experiment.run(&zeroed)?;
     let type_of = |index: usize| subject.operands[index].element.map(|it| (it.scalar_bytes(), it.width));
     let takes_words = type_of(index).is_some_and(|(scalar, width)| scalar * width >= 4);
+    let words = HashSet::from_iter(fragments.iter().flatten().map(|at| word_at(&inputs[index], at)));
     let mut has_moved = false;
-    for (target, (control, result)) in control.iter().zip(&result).enumerate() {
+    for (target, (control, result)) in control.iter().zip(&results).enumerate() {
         let is_written = |&at: &usize| control[at] != inputs[target][at] || result[at] != zeroed[target][at];
         for at in differences(control, result).filter(is_written) {
             let is_copy = POISON.to_le_bytes().contains(&control[at]) && result[at] == 0;
             let keeps_lane = takes_words && is_fragment_lane[at % 4];
-            if type_of(target) != type_of(index) || !(is_copy || keeps_lane) {
-                return Ok(false);
+            let is_carried = match type_of(target) == type_of(index) {
+                true => is_copy || keeps_lane,
+                false => is_copy && words.contains(word_at(control, at)),
+            };
+            if !is_carried {
+                return experiment.confirm(&zeroed, &results, target).map(|()| false);
             }
             has_moved = true;
         }
     }
     Ok(has_moved)
+}
+
+/// The aligned word that a byte is in, or as much of it as there is.
+fn word_at(bytes: &[u8], at: usize) -> &[u8] {
+    &bytes[at / 4 * 4..bytes.len().min(at / 4 * 4 + 4)]
 }
 
 fn bytes(rising: impl Iterator<Item = usize>) -> Ranges {
