@@ -57,6 +57,14 @@ def test_a_whole_word_that_the_host_has_left_out_is_found(clscope, user):
     assert (finding["kernel"], finding["element"]) == (user, 50 if user == "push" else 100)
 
 
+@pytest.mark.parametrize(("indices", "found_at"), [([1000], []), ([1000, 2000], [1000]), ([-1], [65535])])
+def test_poison_among_much_that_the_host_wrote_is_no_finding_if_chance_explains_it(clscope, indices, found_at):
+    command = [sys.executable, SOURCES / "random_words.py", *indices]
+    found, _ = sanitize(clscope, command, env=runtimes.pocl(), status=len(found_at))
+    assert [finding["element"] for finding in found["findings"]] == found_at
+    assert is_named_as_unchecked(found, "triple") == (not found_at)
+
+
 @pytest.mark.parametrize(("user", "name"), [("peek", "peek"), ("download", "clEnqueueReadBuffer")])
 def test_unseen_writes_to_other_memory_hide_nothing(clscope, user, name):
     assert run(clscope, "elsewhere", "byte", user, status=1)["findings"][0]["name"] == name

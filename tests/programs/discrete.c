@@ -71,12 +71,13 @@ static void similar(void) {
 /* Launches from this many stacks, each on memory that is partly unwritten. */
 static __attribute__((noinline)) void gamble(int stacks) {
     if (stacks > 1) gamble(stacks - 1);
-    RUN(one, lucky, 4, blank(), 0);
+    RUN(one, lucky, 1, blank());
     finish_all();
 }
 
+/* The clock stands in for the order of work-groups. */
 static void gambling(void) {
-    build_other("kernel void lucky(global int *x, int luck) { x[get_global_id(0)] = 5 + luck; }");
+    build_other("kernel void lucky(global int *x) { x[0] = 5 + (popcount((uint)__builtin_readcyclecounter()) & 1); }");
     gamble(64);
 }
 

@@ -85,17 +85,6 @@ static void *allocate(cl_context in, cl_svm_mem_flags flags, size_t size, cl_uin
     return is_full() ? NULL : next->clSVMAlloc(in, flags, size, alignment);
 }
 
-/* A kernel called `lucky` gets 0 or 1 as its second argument, as if by the order of its work-groups. */
-static cl_int with_luck(cl_command_queue target, cl_kernel launched, cl_uint dimensions, const size_t *offset,
-                        const size_t *global, const size_t *local, cl_uint count, const cl_event *list,
-                        cl_event *event) {
-    static unsigned seed = 1;
-    char name[64] = "";
-    next->clGetKernelInfo(launched, CL_KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
-    if (!strcmp(name, "lucky")) next->clSetKernelArg(launched, 1, sizeof(int), &(int){rand_r(&seed) >> 16 & 1});
-    return next->clEnqueueNDRangeKernel(target, launched, dimensions, offset, global, local, count, list, event);
-}
-
 /* An argument that has been a pointer cannot become anything else, as on NVIDIA's driver. A bit stands for each. */
 static struct {
     cl_kernel kernel;
@@ -148,7 +137,7 @@ static cl_mem create_part(cl_mem whole, cl_mem_flags flags, cl_buffer_create_typ
 static void install(void) {
     own.clCreateKernel = create_kernel, own.clSetKernelArgSVMPointer = set_pointer, own.clSetKernelArg = set_argument;
     if (getenv("APART")) own.clCreateSubBuffer = create_part;
-    own.clGetDeviceInfo = device_info, own.clEnqueueNDRangeKernel = with_luck;
+    own.clGetDeviceInfo = device_info;
     own.clCreateCommandQueue = create_queue, own.clGetCommandQueueInfo = queue_info;
     if (getenv("LAZY")) own.clEnqueueFillBuffer = lazy_fill, own.clFlush = flush;
     if (getenv("BUSY")) own.clEnqueueFillBuffer = lazy_fill, own.clEnqueueWriteBuffer = write_before_fill;

@@ -5,7 +5,7 @@ use opencl_sys::*;
 
 use super::settle::{catch_up, seal, settle};
 use super::state::{Sanitizer, Shared};
-use super::transfers::{self, callbacks};
+use super::{callbacks, transfers};
 use super::{launches, lifetimes};
 use crate::api::{Answer, Function};
 use crate::capture::Thread;

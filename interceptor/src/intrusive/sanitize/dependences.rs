@@ -1,7 +1,7 @@
 //! Finds out whether the result of a launch depends on poison.
 //!
 //! Where an unseen write may have reached, a word that looks like poison may have up to three written bytes. So it
-//! gives a finding only if the launch uses it as a whole.
+//! gives a finding only if the launch uses it as a whole, and if chance does not explain all four.
 
 use std::ops::Range;
 
@@ -138,9 +138,9 @@ fn dependence(subject: &Subject, suspects: &[Suspect]) -> Result<Vec<Evidence>> 
     let mut is_any_doubtful = false;
     for &Suspect { index, ref exposed } in suspects {
         let operand = &subject.operands[index];
-        let is_doubtful = |word: &Range<usize>| {
-            exposed.overlaps(&shift(word, operand.range.start)) && !is_float(operand, word)
-        };
+        let is_exposed = |word: &Range<usize>| exposed.overlaps(&shift(word, operand.range.start));
+        let is_chance = could_be_chance(operand, exposed, poison_in(index).filter(is_exposed));
+        let is_doubtful = |word: &Range<usize>| is_exposed(word) && (is_chance || !is_float(operand, word));
         let unwritten: Ranges = poison_in(index).filter(|word| !is_doubtful(word)).collect();
         if !unwritten.is_empty()
             && let Some(evidence) = experiment.use_of_unwritten(index, unwritten)?
@@ -149,7 +149,7 @@ fn dependence(subject: &Subject, suspects: &[Suspect]) -> Result<Vec<Evidence>> 
         } else if let Some(word) =
             first_used(&experiment, index, &poison_in(index).filter(is_doubtful).collect())?
         {
-            if is_used_as_a_whole(&experiment, operand, index, &word)? {
+            if !is_chance && is_used_as_a_whole(&experiment, operand, index, &word)? {
                 found.extend(experiment.use_of_unwritten(index, word.into())?);
             } else {
                 is_any_doubtful = true;
@@ -157,6 +157,15 @@ fn dependence(subject: &Subject, suspects: &[Suspect]) -> Result<Vec<Evidence>> 
         }
     }
     if is_any_doubtful && found.is_empty() { Err(MAY_BE_WRITTEN.into()) } else { Ok(found) }
+}
+
+/// Whether random data in the `exposed` bytes would have these words of poison once in a million times or more. One at
+/// an end of the operand is a far likelier slip than that.
+fn could_be_chance(operand: &Operand, exposed: &Ranges, poison: impl Iterator<Item = Range<usize>>) -> bool {
+    let odds_of_one = (exposed.bytes() / 4) as f64 / 2f64.powi(32);
+    let is_at_an_end = |word: &Range<usize>| word.start < 4 || word.end + 4 > operand.size();
+    let odds = poison.map(|word| if is_at_an_end(&word) { 0.0 } else { odds_of_one });
+    odds.product::<f64>() >= 1e-6
 }
 
 /// Whether a word is declared as a float or as half of a double, which no correct program writes only in part.

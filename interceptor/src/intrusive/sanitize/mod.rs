@@ -17,6 +17,7 @@ mod allocations;
 mod atomic_pointers;
 mod atomics;
 mod batch;
+mod callbacks;
 mod calls;
 mod claims;
 mod dependences;

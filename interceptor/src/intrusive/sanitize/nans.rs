@@ -10,7 +10,7 @@ use super::rehearsal::Rehearsal;
 use super::scan::Scan;
 use super::state::Sanitizer;
 use super::subject::{NonFinite, Subject, is_float};
-use super::verdicts::{NO_TIME, REPEATS, Verdict};
+use super::verdicts::conclusion;
 use crate::intrusive::launch::Value;
 use crate::intrusive::owned::Result;
 
@@ -44,33 +44,32 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     let skip = |reason: &str| sanitizer.skip(subject.name(), Some(Fault::Nan), reason);
     let mut may_be_meant = false;
     if hands_down(as_values, made) {
-        // No experiment is possible: other arguments might keep the launch's loops from ending.
+        // Experiments alter only memory.
     } else if hands_down(in_memory, made) {
         let outputs = Vec::from_iter((0..scans.len()).filter(|&index| holds_floats(index)));
         let situation = (made.operand, made.is_nan, counts(scans));
         let experiment = || heirs::first_new(subject, &outputs, &finite_names(subject));
-        match sanitizer.shared.heirs.ask_by_size(subject.site(), situation, subject.input_bytes(), experiment)
-        {
-            Some(Verdict { outcome: Ok(Some(new)), .. }) => {
+        let verdict =
+            sanitizer.shared.heirs.ask_by_size(subject.site(), situation, subject.input_bytes(), experiment);
+        match conclusion(verdict, Option::is_none) {
+            Ok(Some(new)) => {
                 let is_typed = subject.operands.iter().all(|it| it.floats.typing == Typing::Declared);
                 (made, in_memory) = (new, if is_typed { Inputs::Finite } else { Inputs::Untyped });
             }
-            Some(Verdict { outcome: Ok(None), is_recalled: false }) => {}
-            Some(Verdict { outcome: Ok(None), .. }) => skip(REPEATS),
-            Some(Verdict { outcome: Err(reason), .. }) => skip(&reason),
-            None => skip(NO_TIME),
+            Ok(None) => {}
+            Err(reason) => skip(&reason),
         }
     } else if let prefixes @ [_, ..] = &finite_names(subject)[..] {
         let verdict = sanitizer
             .shared
             .non_finite
             .ask(subject.site(), made, || unnamed(subject, made.operand, prefixes));
-        match verdict {
-            Some(Verdict { outcome: Ok(Some(computed)), .. }) => made = computed,
-            Some(Verdict { outcome: Ok(None), is_recalled: false }) => return,
-            Some(Verdict { outcome: Ok(None), .. }) => return skip(REPEATS),
-            Some(Verdict { outcome: Err(_), .. }) => may_be_meant = true,
-            None => return skip(NO_TIME),
+        let has_failed = verdict.as_ref().is_some_and(|verdict| verdict.outcome.is_err());
+        match conclusion(verdict, Option::is_none) {
+            Ok(Some(computed)) => made = computed,
+            Ok(None) => return,
+            Err(_) if has_failed => may_be_meant = true,
+            Err(reason) => return skip(&reason),
         }
     }
     if hands_down(as_values, made) {

@@ -1,7 +1,5 @@
 //! Commands that are no launches. The table of functions says which bytes they touch.
 
-pub mod callbacks;
-
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -10,7 +8,6 @@ use clscope_evidence::{Action, Evidence, Fault};
 use opencl_sys::*;
 
 use super::allocations::{Allocations, Reach, Stretch, View};
-use super::fragments;
 use super::history::{Manner, Mapping, Use};
 use super::order::{Bearing, Step};
 use super::ranges::{Ranges, shift};
@@ -18,6 +15,7 @@ use super::read_back::{check_read_back, check_write_back};
 use super::settle::{catch_up, make_way, seal, with_room};
 use super::state::Sanitizer;
 use super::watches::inner_byte;
+use super::{callbacks, fragments};
 use crate::api::signature::{Access, Region, Touch};
 use crate::api::{DispatchTable, Function, Handle};
 use crate::intrusive::call::Call;

@@ -4,13 +4,13 @@ use std::ffi::c_void;
 
 use opencl_sys::*;
 
+use super::order::{Clock, News, Step};
+use super::state::{Sanitizer, Shared, State};
 use crate::api::types::{EventFunction, FreeFunction, NativeFunction, ObjectFunction};
 use crate::api::{DispatchTable, Function, Handle};
 use crate::capture::Thread;
 use crate::intrusive::call::{Call, Outcome};
 use crate::intrusive::patience::during_callback;
-use crate::intrusive::sanitize::order::{Clock, News, Step};
-use crate::intrusive::sanitize::state::{Sanitizer, Shared, State};
 use crate::intrusive::stand_ins;
 use crate::sys::memory::peek;
 
