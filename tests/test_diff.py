@@ -66,13 +66,17 @@ def test_a_crash_that_a_script_hides_leaves_a_partial_run(clscope):
     assert gate(clscope, crashed, whole, status=0)["verdict"]["remedy"] == "record whole runs"
 
 
-@pytest.mark.parametrize(("ending", "verdict"), [("crashes_when_idle", "unclear"), ("nothing", "faster")])
-def test_so_does_one_between_commands_whose_status_the_script_passes_on(clscope, ending, verdict):
-    whole = ending_with(clscope, "nothing", 100)
-    script = ["sh", "-c", f'"$0" {ending} 40 200000; exit 137', program("unawaited")]
-    shorter = clscope.record(script, env=runtimes.mock(), status=137)
-    [kernel_time] = [part for part in gate(clscope, whole, shorter, status=0)["whole"] if part["name"] == "kernel time"]
-    assert kernel_time["verdict"] == verdict
+@pytest.mark.parametrize(
+    ("earlier", "later", "verdict"),
+    [("nothing", "crashes_when_idle", "unclear"), ("crashes_when_idle", "crashes_when_idle", "faster")],
+)
+def test_so_does_one_between_commands_unless_every_run_ends_that_way(clscope, earlier, later, verdict):
+    def record(ending, launches):
+        script = ["sh", "-c", f'"$0" {ending} {launches} 200000; true', program("unawaited")]
+        return clscope.record(script, env=runtimes.mock(), output=f"{launches}.json")
+
+    parts = gate(clscope, record(earlier, 100), record(later, 40), status=0)["whole"]
+    assert [part["verdict"] for part in parts if part["name"] == "kernel time"] == [verdict]
 
 
 @pytest.mark.parametrize(("ending", "flags"), [("killed", []), ("nothing", ["--first-enqueue", "20"])])

@@ -1,7 +1,6 @@
 """The recording file: nothing done to it hurts the program, and nothing in it is lost unnoticed."""
 
 import json
-import os
 import random
 import re
 import signal
@@ -108,35 +107,30 @@ def test_processes_that_find_the_disk_full_count_as_lost(clscope, tmp_path):
     assert re.search(r"could not record.*No space left", result.stderr)
 
 
-as_superuser = pytest.mark.skipif(os.geteuid() != 0, reason="only the superuser can become another user")
+def daemon(mode):
+    return ["unshare", "-r", program("daemon"), mode]
 
 
-@as_superuser
 @pytest.mark.parametrize("function", ["setuid", "seteuid", "setfsuid", "setreuid", "setresuid", "chroot"])
 def test_a_process_that_confines_itself_before_its_first_call_is_recorded(clscope, function):
-    trace = clscope.record([program("daemon"), f"by_{function}"], env=runtimes.mock()).trace
+    trace = clscope.record(daemon(f"by_{function}"), env=runtimes.mock()).trace
     assert (len(trace.calls), trace.info["lost"], trace.info["notes"]) == (20_000, 0, [])
 
 
-@as_superuser
-@pytest.mark.parametrize("flags", [[], ["--ring", "16M"]], ids=["plain", "ring"])
-def test_so_is_each_worker_that_does(clscope, flags):
-    trace = clscope.record([program("daemon"), "workers"], *flags, env=runtimes.mock()).trace
-    assert (len(trace.calls), trace.info["lost"], trace.info["notes"]) == (40_000, 0, [])
+def test_so_is_each_worker_that_it_forks(clscope):
+    trace = clscope.record(daemon("workers"), env=runtimes.mock()).trace
+    assert (len(trace.calls), trace.info["lost"], trace.info["notes"]) == (60_000, 0, [])
 
 
-@as_superuser
 def test_the_user_hears_that_such_a_process_is_not_sampled(clscope):
-    assert (
-        "could not ask to be sampled"
-        in clscope.record([program("daemon"), "launches"], "--stacks", env=runtimes.mock()).stderr
-    )
+    assert "could not ask to be sampled" in clscope.record(daemon("launches"), "--stacks", env=runtimes.mock()).stderr
 
 
-@as_superuser
-@pytest.mark.parametrize("mode", ["closes_afterwards", "forks_afterwards"])
-def test_a_confined_process_without_files_of_its_own_counts_as_lost(clscope, mode):
-    run = clscope.record([program("daemon"), mode], env=runtimes.mock(), status=None)
+@pytest.mark.parametrize(
+    ("mode", "flags"), [("closes_afterwards", []), ("unseen", []), ("by_setuid", ["--ring", "1M"])]
+)
+def test_a_confined_process_that_cannot_record_counts_as_lost(clscope, mode, flags):
+    run = clscope.record(daemon(mode), *flags, env=runtimes.mock(), status=None)
     assert (len(run.trace.calls), run.trace.info["lost"]) == (0, 1)
     assert "runs untraced" in run.stderr
 

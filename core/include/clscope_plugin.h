@@ -126,6 +126,7 @@ typedef uint64_t ClscopeFrameFlags;
 #define ClscopeKey_UNMET_REQUIREMENTS 77
 #define ClscopeKey_UNMEASURED_TIMING 78
 #define ClscopeKey_LEFT_AT_EXIT 79
+#define ClscopeKey_ABRUPT_ENDS 80
 
 #define ClscopeTag_INT 0
 

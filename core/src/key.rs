@@ -176,4 +176,6 @@ keys! {
     UNMEASURED_TIMING = 78 "unmeasured_timing";
     /// Total: the unfinished commands of processes that exited by themselves, with no thread in a call.
     LEFT_AT_EXIT = 79 "left_at_exit";
+    /// Total: the processes that ended without their exit handlers: by a signal, `_exit` or `exec`.
+    ABRUPT_ENDS = 80 "abrupt_ends";
 }

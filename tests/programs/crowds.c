@@ -1,6 +1,7 @@
 /* Takes away what the recorder needs: its descriptors, or the room on its disk. */
 #include "common.h"
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static void calls(int count) {
@@ -29,12 +30,13 @@ static void takes_every_number(void) {
     in_threads(2, further_calls);
 }
 
-/* FIRST children, one after the other, make one call each. Their parent first changes to `root`, if there is one. */
+/* FIRST children, one after the other, make one call each. They first change to `root`, if there is one, by a bare
+ * system call. */
 static void children_under(const char *root) {
     calls(1);
-    if (root) OK(chroot(root));
     for (int i = 0; i < first; i++) {
         if (fork() == 0) {
+            if (root) OK(syscall(SYS_chroot, root));
             calls(1);
             _exit(0);
         }

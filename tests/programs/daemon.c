@@ -1,7 +1,8 @@
-/* Changes its user or its root before its first OpenCL call. It must be started by the superuser. */
+/* Changes its user or its root before its first OpenCL call. It runs as the only user of a namespace, where a change
+ * of user fails. So it then leaves by a bare `chroot`, which clscope does not see. */
 #include "common.h"
-#include <signal.h>
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 enum { NOBODY = 65534 };
@@ -11,44 +12,41 @@ static void *calls(void *unused) {
     return unused;
 }
 
-/* Makes 20,000 calls. They need not succeed, since the driver may be out of reach too. */
-static void serve(int status_of_change) {
-    OK(status_of_change);
+static void leave(int ignored) {
+    (void)ignored;
+    OK(syscall(SYS_chroot, "."));
+}
+
+/* Makes 20,000 calls. They need not succeed, since the driver is out of reach too. */
+static void serve(void) {
     calls(NULL);
     in_threads(1, calls);
 }
 
-static void by_setuid(void) { serve(setuid(NOBODY)); }
-static void by_seteuid(void) { serve(seteuid(NOBODY)); }
-static void by_setfsuid(void) { serve(setfsuid(NOBODY)); }
-static void by_setreuid(void) { serve(setreuid(NOBODY, NOBODY)); }
-static void by_setresuid(void) { serve(setresuid(NOBODY, NOBODY, NOBODY)); }
-static void by_chroot(void) { serve(chroot(".") || setuid(NOBODY)); }
+static void by_setuid(void) { leave(setuid(NOBODY)), serve(); }
+static void by_seteuid(void) { leave(seteuid(NOBODY)), serve(); }
+static void by_setfsuid(void) { leave(setfsuid(NOBODY)), serve(); }
+static void by_setreuid(void) { leave(setreuid(NOBODY, NOBODY)), serve(); }
+static void by_setresuid(void) { leave(setresuid(NOBODY, NOBODY, NOBODY)), serve(); }
+static void by_chroot(void) { leave(chroot(".")), serve(); }
+static void unseen(void) { leave(0), serve(); }
 
-/* Of three workers, one is killed after its work and one never uses OpenCL. */
+/* Of three workers, one is forked before its parent's first call, one after that, and one never uses OpenCL. */
 static void workers(void) {
-    OK(seteuid(NOBODY) || seteuid(0));
+    leave(setuid(NOBODY));
     for (int worker = 0; worker < 3; worker++) {
+        if (worker == 1) serve();
         if (fork()) continue;
-        closefrom(3);
-        OK(setuid(NOBODY));
-        if (worker > 0) serve(0);
-        if (worker > 1) raise(SIGKILL);
+        if (worker < 2) serve();
         exit(0);
     }
     while (wait(NULL) > 0) continue;
 }
 
 static void closes_afterwards(void) {
-    OK(setuid(NOBODY));
+    leave(setuid(NOBODY));
     closefrom(3);
-    serve(0);
-}
-
-static void forks_afterwards(void) {
-    OK(setuid(NOBODY));
-    if (fork() == 0) serve(0);
-    wait(NULL);
+    serve();
 }
 
 static void *own_kernels(void *unused) {
@@ -58,11 +56,11 @@ static void *own_kernels(void *unused) {
 
 static void launches(void) {
     setup();
-    OK(setuid(NOBODY));
+    leave(setuid(NOBODY));
     in_threads(1, own_kernels);
 }
 
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(by_setuid), MODE(by_seteuid), MODE(by_setfsuid), MODE(by_setreuid), MODE(by_setresuid),
-                    MODE(by_chroot), MODE(workers), MODE(closes_afterwards), MODE(forks_afterwards), MODE(launches));
+                    MODE(by_chroot), MODE(unseen), MODE(workers), MODE(closes_afterwards), MODE(launches));
 }

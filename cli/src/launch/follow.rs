@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Seek;
+use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
@@ -233,7 +234,7 @@ impl Follower {
         let (status, _) = self.program.clone().wait();
         // The experiment and a process that still has the device would disturb each other.
         self.may_measure &= !self.has_opencl_process && !is_interrupted;
-        let ending = Ending { pid: self.program.pid(), end_ns, status };
+        let ending = Ending { pid: self.program.pid(), end_ns, signal: status.signal() };
         self.tail = self.marker.finish(&ending, &self.contention.totals());
         self.size = self.file.metadata()?.len();
         self.reader.stop_growing(self.tail.clone())

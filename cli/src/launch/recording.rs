@@ -3,9 +3,7 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::ExitStatus;
 
 use bytemuck::cast_slice;
 use clscope_core::recording::format::chunk::{self, Head};
@@ -14,7 +12,6 @@ use clscope_core::recording::format::live as format;
 use clscope_core::recording::format::ring::Ring;
 use clscope_core::{Name, key};
 use rustix::time::ClockId;
-use signal_hook::low_level::signal_name;
 use tempfile::TempDir;
 
 use super::ring::RingWriter;
@@ -57,7 +54,8 @@ pub struct Marker {
 pub struct Ending {
     pub pid: u64,
     pub end_ns: u64,
-    pub status: ExitStatus,
+    /// The signal that killed it.
+    pub signal: Option<i32>,
 }
 
 impl Recording {
@@ -142,11 +140,9 @@ impl Marker {
 
         let mut fields = Body::default();
         fields.number(field::NUMBER, ending.pid);
-        if let Some(signal) = ending.status.signal() {
-            let name = signal_name(signal);
+        if let Some(signal) = ending.signal {
+            let name = signal_hook::low_level::signal_name(signal);
             fields.text(key::SIGNAL, &name.map_or_else(|| format!("signal {signal}"), String::from));
-        } else if let Some(name) = ending.status.code().and_then(|code| signal_name(code - 128)) {
-            fields.text(key::SIGNAL, name).flag(field::BY_STATUS, true);
         }
         Head::new(chunk::FINISH, 0, ending.end_ns).build(&mut chunks, &fields.0);
 

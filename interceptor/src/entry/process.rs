@@ -19,6 +19,7 @@ extern "C" fn on_load() {
     if Session::running().is_none() {
         gate::prepare();
     }
+    CONFIG.path.iter().for_each(|path| storage::map_launcher_file(path));
     if libraries::we_are_preloaded() {
         symbols::on_load();
         children::on_load();
@@ -26,8 +27,7 @@ extern "C" fn on_load() {
         dlmopen::on_load();
         leaving::on_load();
     }
-    if let Some(path) = &CONFIG.path {
-        storage::map_launcher_file(path);
+    if CONFIG.path.is_some() {
         exit::set_handler(collector::stop);
         // SAFETY: the handler does only what is allowed between `fork` and `exec`.
         unsafe { libc::pthread_atfork(None, None, Some(forked)) };
@@ -66,7 +66,6 @@ extern "C" fn forked() {
     Session::forget();
     Thread::forget_all();
     collector::forget();
-    confinement::forget();
     hidden::forget();
     intrusive::forget();
 }

@@ -76,14 +76,12 @@ impl Log {
         origin.number(field::BOOT, clock::boot_id());
         // By its own reading of the clocks, a reader can place a process that ran after a reboot.
         let fields = Body([&fields.0[..], &origin.0].concat());
-        let begin_in = |(storage, process)| {
+        let begin_in = |storage| {
             let storage: &Storage = Box::leak(Box::new(storage));
             write_start(storage, now_ns, &origin).inspect_err(|_| storage.abandon())?;
             Self::begin_in(storage, process, &fields)
         };
-        let open = || Ok((Storage::open(path, process, ring_bytes, samples, &origin)?, process));
-        Storage::take_early()
-            .map_or_else(open, Ok)
+        Storage::open(path, process, ring_bytes, samples, &origin)
             .and_then(begin_in)
             .inspect_err(|error| storage::mark_untraced(path, process, errno(error)))
     }

@@ -40,7 +40,7 @@ impl Identity {
         examine(fd).map(|(identity, _)| identity)
     }
 
-    fn at(path: &CString) -> Option<Self> {
+    pub fn at(path: &CString) -> Option<Self> {
         let metadata = std::fs::metadata(OsStr::from_bytes(path.as_bytes())).ok()?;
         Some(Self(metadata.dev(), metadata.ino()))
     }
@@ -87,6 +87,11 @@ impl Descriptor {
     /// program killed by SIGBUS.
     pub fn open_guarded(path: PathBuf) -> io::Result<Self> {
         Self::open_with(path, Access::Guarded)
+    }
+
+    /// Takes over a descriptor that was opened on this file with these flags.
+    pub fn adopt(fd: RawFd, path: CString, flags: c_int, identity: Identity) -> Self {
+        Self { path, access: Access::Flags(flags), identity, fd: fd.into() }
     }
 
     fn open_with(path: PathBuf, access: Access) -> io::Result<Self> {
@@ -153,17 +158,22 @@ impl Access {
 
 // The bare system calls below, unlike the C library's, are no cancellation points.
 
-fn open(path: &CString, flags: c_int, mode: libc::mode_t) -> io::Result<RawFd> {
+pub fn open(path: &CString, flags: c_int, mode: libc::mode_t) -> io::Result<RawFd> {
     let flags = flags | libc::O_CLOEXEC;
     // SAFETY: the path is terminated.
     checked(unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags, mode) } as RawFd)
 }
 
-/// Moves a descriptor of this file to a [high](HIGH) number. That is -1 if the program has closed it meanwhile.
-pub fn move_high(low: RawFd, identity: Identity) -> RawFd {
+/// Copies a descriptor of this file to a [high](HIGH) number, unless the program has closed it meanwhile.
+pub fn copy_high(fd: RawFd, identity: Identity) -> Option<RawFd> {
     // SAFETY: the command takes an integer, and gives a new descriptor.
-    let copy_from = |&least: &RawFd| checked(unsafe { libc::fcntl(low, libc::F_DUPFD_CLOEXEC, least) }).ok();
-    let high = if Identity::of(low) == Some(identity) { HIGH.iter().find_map(copy_from) } else { None };
+    let copy_from = |&least: &RawFd| checked(unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, least) }).ok();
+    if Identity::of(fd) == Some(identity) { HIGH.iter().find_map(copy_from) } else { None }
+}
+
+/// The same, and closes the first. Gives -1 in place of no copy.
+pub fn move_high(low: RawFd, identity: Identity) -> RawFd {
+    let high = copy_high(low, identity);
     close_if(low, identity);
     high.unwrap_or(-1)
 }

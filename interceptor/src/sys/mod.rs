@@ -11,6 +11,7 @@ pub mod libraries;
 pub mod memory;
 pub mod namespaces;
 pub mod race_detector;
+pub mod reserve;
 pub mod ring;
 pub mod scratch;
 pub mod signals;

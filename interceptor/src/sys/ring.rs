@@ -3,7 +3,7 @@
 //! What needs a descriptor for a moment is done [`aside`], out of the program's sight.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -35,27 +35,16 @@ pub fn find(path: &Path, size: Option<u64>, origin: &Body) -> io::Result<Option<
     if is_empty {
         return Ok(size.map(|size| Ring::new(size, origin.clone(), clock::now_ns(libc::CLOCK_MONOTONIC))));
     }
-    let words = read_start(path).unwrap_or_default();
+    let words = aside(&|| {
+        let mut words = vec![0; ring::MAX_START_BYTES / 8];
+        File::open(path)?.read(cast_slice_mut(&mut words)).map(|_| words)
+    });
+    let words = words.unwrap_or_default();
     match Ring::of(&words) {
         Some(ring) => Ok(Some((ring, words[..ring.start as usize / 8].into()))),
         None if size.is_some() => Err(io::Error::other("a ring was asked for, but this file is none")),
         None => Ok(None),
     }
-}
-
-/// This is not done [`aside`]: a process that is confining itself may need to have a single thread.
-fn read_start(path: &Path) -> io::Result<Vec<u64>> {
-    let file = Descriptor::open(path.into(), libc::O_RDONLY)?;
-    let words = file.with(|fd, _| {
-        let mut words = vec![0u64; ring::MAX_START_BYTES / 8];
-        // SAFETY: the buffer has that size. Unlike `pread`, the bare call is no cancellation point.
-        checked(unsafe {
-            libc::syscall(libc::SYS_pread64, fd, words.as_mut_ptr(), ring::MAX_START_BYTES, 0u64)
-        })?;
-        Ok(words)
-    });
-    file.close();
-    words
 }
 
 impl RingWriter {
@@ -129,10 +118,10 @@ impl RingWriter {
     }
 }
 
-/// How much the live folder holds.
-pub fn folder_bytes(folder: &Path) -> io::Result<u64> {
+/// How much the live folder holds. One that cannot be listed counts as full.
+pub fn folder_bytes(folder: &Path) -> u64 {
     let sizes = || Ok(fs::read_dir(folder)?.flatten().flat_map(|it| it.metadata()).map(|it| it.len()).sum());
-    aside(&sizes)
+    aside(&sizes).unwrap_or(u64::MAX)
 }
 
 /// Where to go on in a ring whose cursor is gone or stale, as when it was moved without its live folder.

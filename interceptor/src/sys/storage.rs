@@ -16,11 +16,10 @@ use bytemuck::cast_slice;
 use clscope_core::recording::format::field::Body;
 use clscope_core::recording::format::live::{self, Entry, shut_out, slab};
 
-use super::clock;
 use super::descriptor::{Descriptor, checked};
 use super::file::{OnFork, SizeLimit, check_room, in_folder, map, page_size, write};
+use super::reserve;
 use super::ring::{self, RingWriter};
-use super::sync::{Mutex, PerProcess, lock};
 
 /// Whenever a plain recording would grow past a multiple of this, its disk is checked for room.
 const ROOM_CHECK_BYTES: u64 = 1 << 20;
@@ -50,33 +49,7 @@ pub struct Storage {
     is_full: AtomicBool,
 }
 
-/// The files that this process has [opened early](Storage::open_early), and the id that they give it.
-static EARLY: PerProcess<Mutex<Option<(Storage, u64)>>> = PerProcess::new();
-
 impl Storage {
-    /// Opens the files for a process that is about to lose its way to them, and may record later. A launcher passes
-    /// over a file without slabs. With no launcher, nobody would remove it, and the next user could not write beside it.
-    pub fn open_early(path: &Path, samples: bool) {
-        let mut early = lock(EARLY.get_or_init(Mutex::default));
-        if early.is_none() && folder_of(path).join(live::LAUNCHER).exists() {
-            let now_ns = clock::now_ns(libc::CLOCK_MONOTONIC);
-            let process = xxhash_rust::xxh3::xxh3_64_with_seed(&std::process::id().to_le_bytes(), now_ns);
-            *early = Self::open(path, process, None, samples, &Body::default()).ok().map(|it| (it, process));
-        }
-    }
-
-    pub fn take_early() -> Option<(Self, u64)> {
-        lock(EARLY.get()?).take()
-    }
-
-    /// Gives up the parent's early files, in a forked child.
-    pub fn forget_early() {
-        if let Some(Ok(early)) = EARLY.get().map(Mutex::try_lock) {
-            early.iter().for_each(|(storage, _)| storage.close_inherited());
-        }
-        EARLY.forget();
-    }
-
     /// Opens the recording, and creates the file for this process's slabs. A recording that is missing is
     /// created, as a ring with this `origin` if `ring_bytes` are given.
     pub fn open(
@@ -86,10 +59,14 @@ impl Storage {
         samples: bool,
         origin: &Body,
     ) -> io::Result<Self> {
+        let large_bytes = if samples { LARGE_SLABS * LARGE_BYTES } else { 0 };
+        let (mapped, is_full, folder) = (0.into(), false.into(), folder_of(path));
+        if let Some(recording) = reserve::if_out_of_reach() {
+            return Ok(Self { recording, ring: None, folder, slabs: None, mapped, large_bytes, is_full });
+        }
         let ring = ring::find(path, ring_bytes, origin)?;
         let flags = if ring.is_some() { libc::O_WRONLY } else { libc::O_WRONLY | libc::O_APPEND };
         let recording = Descriptor::open(path.into(), flags)?;
-        let folder = folder_of(path);
         let has_launcher = || folder.join(live::LAUNCHER).exists();
         let ring = ring.map(|ring| RingWriter::open(ring, &recording, &folder, has_launcher())).transpose();
         let ring = ring.inspect_err(|_| recording.close())?;
@@ -109,8 +86,7 @@ impl Storage {
                 return Err(error);
             }
         };
-        let large_bytes = if samples { LARGE_SLABS * LARGE_BYTES } else { 0 };
-        Ok(Self { recording, ring, folder, slabs, mapped: 0.into(), large_bytes, is_full: false.into() })
+        Ok(Self { recording, ring, folder, slabs, mapped, large_bytes, is_full })
     }
 
     /// How many bytes all processes have written. This goes back if a plain recording is emptied.
@@ -153,10 +129,7 @@ impl Storage {
         };
         let offset = self.mapped.load(Relaxed);
         let (used, share) = match &self.ring {
-            // A process that has changed its user cannot list the folder, and knows only of its own slabs.
-            Some(writer) => {
-                (ring::folder_bytes(&self.folder).unwrap_or(offset as u64), writer.ring.live_bytes)
-            }
+            Some(writer) => (ring::folder_bytes(&self.folder), writer.ring.live_bytes),
             None => (0, u64::MAX),
         };
         if offset > 0 && used.saturating_add(SLAB_BYTES) > share {
@@ -216,6 +189,10 @@ pub fn map_launcher_file(recording: &Path) {
     }
 }
 
+pub fn has_had_launcher() -> bool {
+    SHUT_OUT.get().is_some()
+}
+
 /// Leaves word that a process could not record. That takes neither disk space nor a descriptor.
 pub fn mark_untraced(recording: &Path, process: u64, errno: u64) {
     let folder = folder_of(recording);
@@ -244,8 +221,11 @@ pub fn uncount_untraced() {
 /// has had a launcher, and cannot reach it.
 pub fn tell_launcher(recording: &Path, name: &str) -> io::Result<()> {
     let folder = folder_of(recording);
-    let has_launcher = SHUT_OUT.get().is_some() || folder.join(live::LAUNCHER).exists();
-    if has_launcher { create_empty(folder.join(name)) } else { Ok(()) }
+    if has_had_launcher() || folder.join(live::LAUNCHER).exists() {
+        create_empty(folder.join(name))
+    } else {
+        Ok(())
+    }
 }
 
 fn create_empty(path: PathBuf) -> io::Result<()> {

@@ -89,10 +89,6 @@ pub mod storage {
             Ok(Self)
         }
 
-        pub fn take_early() -> Option<(Self, u64)> {
-            None
-        }
-
         pub fn position(&self) -> io::Result<u64> {
             Ok(DISK.with_borrow(|disk| 8 * disk.recording.len() as u64))
         }

@@ -93,8 +93,6 @@ pub const DRIVER: Name = Name(2145);
 pub const RARE: Name = Name(2146);
 /// The process only counts some of its commands and calls.
 pub const SAMPLING: Name = Name(2147);
-/// The program has only told of the signal by its exit status, as a shell does for a child.
-pub const BY_STATUS: Name = Name(2148);
 
 const SMALL: u64 = 0;
 const LARGE: u64 = 1;

@@ -5,7 +5,14 @@ use super::timings::Timings;
 
 /// Whether each side has a run that is partial.
 pub fn partial_sides(sides: [&[Timings]; 2]) -> [bool; 2] {
-    sides.map(|runs| runs.iter().any(|run| run.is_partial))
+    let may_hide_crash = may_hide_crash(sides);
+    sides.map(|runs| runs.iter().any(|run| run.is_partial || (may_hide_crash && run.has_abrupt_end)))
+}
+
+/// Whether only some of the runs have an abrupt end. If all have, that is the program's way, as with a pool of workers.
+pub fn may_hide_crash(sides: [&[Timings]; 2]) -> bool {
+    let runs = || sides.into_iter().flatten();
+    runs().any(|run| run.has_abrupt_end) && !runs().all(|run| run.has_abrupt_end)
 }
 
 /// What the totals of a comparison may lack.

@@ -72,6 +72,8 @@ pub struct Timings {
     pub(super) workers: Option<Workers>,
     /// Whether any number of commands may be missing, so that all totals are lower bounds.
     pub(super) is_partial: bool,
+    /// Whether a process of it ended without its exit handlers.
+    pub(super) has_abrupt_end: bool,
     pub(super) notes: Vec<String>,
 }
 
@@ -354,6 +356,7 @@ impl Seen {
             yardstick: (core_ns > 0.0 && memory_ns > 0.0).then_some(Yardstick { core_ns, memory_ns }),
             workers: (has_all_their_work && worker_ns > 0.0).then_some(workers),
             is_partial,
+            has_abrupt_end: self.tally.total(key::ABRUPT_ENDS) > 0,
             notes: self.notes,
         }
     }

@@ -161,9 +161,7 @@ impl Format2 {
         self.awaits_finish = false;
         // The program may be a script, whose children made the calls.
         let track = self.tracks.get(&fields.number(field::NUMBER)).or(self.tracks.values().max());
-        // A program that has handled a signal may exit with the same status.
-        let was_killed = fields.has(key::SIGNAL) && (run.has_abrupt_end || !fields.has(field::BY_STATUS));
-        if let Some(&track) = track.filter(|_| was_killed) {
+        if let (Some(&track), true) = (track, fields.has(key::SIGNAL)) {
             run.killed = Some((run.ns(head.monotonic_ns), track, Some(fields.text(key::SIGNAL).into())));
         }
     }

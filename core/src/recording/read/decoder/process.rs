@@ -184,6 +184,7 @@ impl Process {
         if exited && !was_in_a_call {
             out.left_at_exit += out.unfinished - unfinished_before;
         }
+        out.abrupt_ends += u64::from(ended && !exited);
         (ended && !exited && was_in_a_call).then_some(end_ns)
     }
 

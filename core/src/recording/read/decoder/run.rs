@@ -50,8 +50,6 @@ pub struct Run {
     pub still_running: u64,
     /// Whether a process has ended with nothing to say what its slabs still held.
     pub lacks_an_ending: bool,
-    /// Whether a process has ended without coming to its exit handlers.
-    pub has_abrupt_end: bool,
     /// When and where a process was last killed, and the signal if that is known.
     pub killed: Option<(i64, TrackId, Option<String>)>,
 }
@@ -103,7 +101,6 @@ impl Run {
     pub fn end_process(&mut self, id: u64, gone_ns: Option<i64>, cx: &mut Context) {
         let Some(process) = self.processes.shift_remove(&id) else { return };
         self.lacks_an_ending |= !process.status.is_known;
-        self.has_abrupt_end |= process.status.ended && !process.status.exited;
         self.still_running += u64::from(process.status.is_running && gone_ns.is_none());
         let track = process.track();
         if let Some(killed_ns) = process.end(gone_ns, &mut self.out, cx)
@@ -184,6 +181,7 @@ impl Run {
         ready.tally(key::LOST, out.lost);
         ready.tally(key::UNFINISHED, out.unfinished);
         for (name, count) in [
+            (key::ABRUPT_ENDS, out.abrupt_ends),
             (key::LEFT_AT_EXIT, out.left_at_exit),
             (key::OVERWRITTEN, out.overwritten),
             (key::STILL_RUNNING, self.still_running),

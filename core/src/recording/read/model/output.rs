@@ -29,6 +29,7 @@ pub struct Output {
     pub overwritten: u64,
     pub unfinished: u64,
     pub left_at_exit: u64,
+    pub abrupt_ends: u64,
     /// How many commands are known to have finished, though their timestamps are not in the recording.
     pub times_lost: u64,
     /// How many functions that may enqueue work were handed to the program without a hook.
