@@ -347,3 +347,8 @@ def test_the_checks_in_a_plain_run_change_nothing(clscope):
     command = [program("planted"), "result_read_back_unwritten"]
     recorded = clscope.record(command, "--plugin", "check-uninitialised", "--plugin", "findings")
     assert "No findings. Checked 0 kernel runs" in recorded.stderr
+
+
+def test_a_nan_that_may_come_from_the_bits_of_an_integer_is_not_certain(clscope):
+    found, _ = sanitize(clscope, [program("sanitized"), "unpacking"])
+    assert [(finding["kind"], finding["certain"]) for finding in found["findings"]] == [("nan", False)]

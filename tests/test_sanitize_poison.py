@@ -29,8 +29,8 @@ def test_a_kernel_may_read_an_alpha_channel_that_equals_its_poison(clscope, writ
 
 
 @pytest.mark.parametrize("writer", ["mapping", "copied_mapping", "unchecked", "printing", "copied_behind"])
-def test_the_host_may_download_an_alpha_channel_that_equals_its_poison(clscope, writer):
-    assert is_named_as_unchecked(run(clscope, writer, "alpha", "download", status=0), "clEnqueueReadBuffer")
+def test_the_host_may_download_a_written_byte_that_equals_its_poison(clscope, writer):
+    assert is_named_as_unchecked(run(clscope, writer, "ramp", "download", status=0), "clEnqueueReadBuffer")
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,11 @@ def test_a_kernel_may_use_the_written_part_of_a_word_and_carry_the_rest_along(cl
 def test_a_whole_word_that_the_host_has_left_out_is_found(clscope, user):
     [finding] = run(clscope, "mapping", "all_but_a_word", user, status=1)["findings"]
     assert (finding["kernel"], finding["element"]) == (user, 50 if user == "push" else 100)
+
+
+@pytest.mark.parametrize(("user", "name"), [("bright", "bright"), ("download", "clEnqueueReadBuffer")])
+def test_a_long_stretch_that_the_host_has_left_out_is_found(clscope, user, name):
+    assert run(clscope, "mapping", "first_half", user, status=1)["findings"][0]["name"] == name
 
 
 @pytest.mark.parametrize(("indices", "found_at"), [([1000], []), ([1000, 2000], [1000]), ([-1], [65535])])

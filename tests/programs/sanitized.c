@@ -435,6 +435,12 @@ static void doubling(void) {
     finish_all();
 }
 
+static void unpacking(void) {
+    build_other("kernel void unpack(global uint *x, global float *y) { y[0] = as_float(x[0]); }");
+    RUN(one, unpack, 1, floats(NAN), floats(0));
+    finish_all();
+}
+
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -570,5 +576,6 @@ int main(int argc, char **argv) {
                     MODE(cancelled), MODE(joined), MODE(logging), MODE(neighbourly), MODE(hosted), MODE(borrowing),
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
                     MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying),
-                    MODE(mapped_column), MODE(searching), MODE(unreached), MODE(doubling), MODE(called_back));
+                    MODE(mapped_column), MODE(searching), MODE(unreached), MODE(doubling), MODE(called_back),
+                    MODE(unpacking));
 }

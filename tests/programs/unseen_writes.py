@@ -11,6 +11,8 @@ import pyopencl as cl
 WORDS = 256
 POISON = np.full(WORDS, 0xC7A5D3B9, np.uint32).view(np.uint8)
 AT = np.arange(4 * WORDS)
+# Every sixth word differs, since a long run of poison counts as unwritten.
+SPOTTY = POISON ^ (AT // 4 % 6 == 0)
 
 # Which bytes are written, and with what.
 WRITES = {
@@ -18,8 +20,9 @@ WRITES = {
     "alpha": (AT % 4 == 3, POISON),
     "ramp": (AT % 4 == 3, AT // 4),
     "short": (AT % 4 < 2, POISON),
-    "rgb": (AT % 4 < 3, POISON),
-    "stride": (AT % 5 == 0, POISON),
+    "rgb": (AT % 4 < 3, SPOTTY),
+    "stride": (AT % 5 == 0, SPOTTY),
+    "first_half": (AT < 2 * WORDS, AT % 2),
     "all_but_a_word": (AT // 4 != 100, AT % 2),
 }
 
@@ -46,6 +49,8 @@ USER(test, int) { y[I] = x[I] > 0; }
 USER(gray, uchar4) { y[I] = x[I].x + x[I].y + x[I].z + x[I].w; }
 typedef struct { float mass, speed; } Body;
 USER(push, Body) { if (I < WORDS / 2) y[I].speed = 2 * x[I].mass; }
+/* This uses all bytes, each by itself. */
+USER(bright, uchar) { for (int at = 4 * I; at < 4 * I + 4; at++) y[at] = x[at] + 1; }
 /* This uses one byte that may not be written. */
 USER(peek, uchar) { y[I] = x[4 * I] + 1; }
 """

@@ -2,23 +2,29 @@
 
 use std::ffi::c_void;
 
+use clscope_evidence::Fault;
 use opencl_sys::*;
 
 use super::order::{Clock, News, Step};
 use super::state::{Sanitizer, Shared, State};
 use crate::api::types::{EventFunction, FreeFunction, NativeFunction, ObjectFunction};
-use crate::api::{DispatchTable, Function, Handle};
+use crate::api::{Function, Handle};
 use crate::capture::Thread;
 use crate::intrusive::call::{Call, Outcome};
 use crate::intrusive::patience::during_callback;
 use crate::intrusive::stand_ins;
 use crate::sys::memory::peek;
 
+const HINTED: &str = "a destructor, a native kernel or the like showed it to be over, and whether the host waited for \
+    that before it used the memory is not seen";
+
 /// What a wrapper is given in place of the program's data.
 struct Callback {
     shared: &'static Shared,
     /// What is complete when the driver calls it.
     complete: Box<dyn FnOnce(&State) -> Clock>,
+    /// Whether it is a completion callback. Most others are not there to be waited for.
+    is_completion: bool,
     function: u64,
     data: u64,
 }
@@ -30,7 +36,7 @@ impl Callback {
         data: u64,
         complete: impl FnOnce(&State) -> Clock + 'static,
     ) -> Self {
-        Self { shared: sanitizer.shared, complete: Box::new(complete), function, data }
+        Self { shared: sanitizer.shared, complete: Box::new(complete), is_completion: false, function, data }
     }
 
     /// Makes a call with the address of this callback, which is freed again if the driver refuses.
@@ -50,16 +56,21 @@ impl Callback {
     /// `boxed` is from `hand_over`, and is not used again. `F` is the type of the program's function.
     unsafe fn run<F>(boxed: *mut c_void, invoke: impl FnOnce(F, *mut c_void)) {
         // SAFETY: see above.
-        let Self { shared, complete, function, data } = *unsafe { Box::from_raw(boxed.cast()) };
+        let Self { shared, complete, is_completion, function, data } =
+            *unsafe { Box::from_raw(boxed.cast()) };
         // SAFETY: see above.
         let function = unsafe { std::mem::transmute_copy::<u64, F>(&function) };
-        let call_program = || during_callback(|| invoke(function, data as *mut c_void));
+        let call_program = || invoke(function, data as *mut c_void);
         let Some(thread) = Thread::get() else { return call_program() };
         let sanitizer = Sanitizer { shared, thread, function: Function::clSetEventCallback };
         // A driver may run this callback inside a call that another one makes.
         let mut outer = None;
         thread.untraced(|| {
             let complete = complete(&sanitizer.state());
+            if !is_completion {
+                let watched = sanitizer.state().watches.transfers_among(&complete);
+                watched.iter().for_each(|name| sanitizer.skip(name, Some(Fault::Race), HINTED));
+            }
             sanitizer.learn_by(&complete, News::CalledBack);
             outer = sanitizer.state().callbacks.insert(sanitizer.thread_number(), complete);
         });
@@ -77,7 +88,11 @@ impl Callback {
 pub fn on_event(sanitizer: Sanitizer, call: &mut Call<'_>) {
     unsafe extern "C" fn wrapper(event: cl_event, status: cl_int, boxed: *mut c_void) {
         // SAFETY: the driver calls the wrapper only once, and this is the call that the program asked for.
-        unsafe { Callback::run(boxed, |function: EventFunction, data| function(event, status, data)) };
+        unsafe {
+            Callback::run(boxed, |function: EventFunction, data| {
+                during_callback(|| function(event, status, data))
+            })
+        };
         if let Some(thread) = Thread::get() {
             thread.untraced(|| stand_ins::release(event as u64));
         }
@@ -87,8 +102,10 @@ pub fn on_event(sanitizer: Sanitizer, call: &mut Call<'_>) {
     let Some(complete) = step.and_then(|step| step.complete_at(status as cl_int)) else { return };
     // The callback may ask for the launch's times after the program has released its event.
     stand_ins::retain(event);
+    let is_completion = status as cl_int == CL_COMPLETE;
+    let callback = Callback { is_completion, ..Callback::new(sanitizer, function, data, |_| complete) };
     // SAFETY: the wrapper has the function's type.
-    let outcome = Callback::new(sanitizer, function, data, |_| complete).hand_over(|boxed| unsafe {
+    let outcome = callback.hand_over(|boxed| unsafe {
         call.proceed(&[("pfn_notify", wrapper as EventFunction as usize as u64), ("user_data", boxed)])
     });
     if outcome.error != CL_SUCCESS {
@@ -96,18 +113,20 @@ pub fn on_event(sanitizer: Sanitizer, call: &mut Call<'_>) {
     }
 }
 
-/// A memory object is destroyed only after the commands that use it.
+/// A memory object is destroyed only after the commands that use it. Those of a sub-buffer cannot be told from its parent's.
 pub fn on_destruction(sanitizer: Sanitizer, call: &mut Call<'_>) {
     unsafe extern "C" fn wrapper(object: Handle, boxed: *mut c_void) {
         // SAFETY: the driver calls the wrapper only once, and this is the call that the program asked for.
-        unsafe { Callback::run(boxed, |function: ObjectFunction, data| function(object, data)) }
+        unsafe {
+            Callback::run(boxed, |function: ObjectFunction, data| during_callback(|| function(object, data)))
+        }
     }
     let &[object, function, data] = call.words else { return };
     let Some(view) = sanitizer.state().allocations.object(object).cloned() else { return };
-    let size =
-        call.driver().get(DispatchTable::clGetMemObjectInfo, object as Handle, CL_MEM_SIZE).unwrap_or(0usize);
-    let users =
-        move |state: &State| state.history.users_of(&view.allocation, &(view.offset..view.offset + size));
+    if call.driver().parent_of(object as Handle).is_some() {
+        return;
+    }
+    let users = move |state: &State| state.history.users_of(&view.allocation);
     // SAFETY: the wrapper has the function's type.
     Callback::new(sanitizer, function, data, users).hand_over(|boxed| unsafe {
         call.proceed(&[("pfn_notify", wrapper as ObjectFunction as usize as u64), ("user_data", boxed)])
@@ -135,7 +154,11 @@ fn enqueue_free(callback: Callback, call: &mut Call<'_>) -> Outcome {
         boxed: *mut c_void,
     ) {
         // SAFETY: the driver calls the wrapper only once, and this is the call that the program asked for.
-        unsafe { Callback::run(boxed, |function: FreeFunction, data| function(queue, count, pointers, data)) }
+        unsafe {
+            Callback::run(boxed, |function: FreeFunction, data| {
+                during_callback(|| function(queue, count, pointers, data))
+            })
+        }
     }
     // SAFETY: the wrapper has the function's type.
     callback.hand_over(|boxed| unsafe {

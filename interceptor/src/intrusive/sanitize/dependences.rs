@@ -1,7 +1,8 @@
 //! Finds out whether the result of a launch depends on poison.
 //!
 //! Where an unseen write may have reached, a word that looks like poison may have up to three written bytes. So it
-//! gives a finding only if the launch uses it as a whole, and if chance does not explain all four.
+//! gives a finding only if the launch uses it as a whole and chance does not explain all four, or if it lies in a long
+//! run of which the launch uses more than a byte or a short of each word.
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use clscope_evidence::{Evidence, Fault};
 use super::experiments::{Effect, Experiment, differences};
 use super::floats::Typing;
 use super::fragments;
-use super::poison::{self, MAY_BE_WRITTEN};
+use super::poison::{self, LONG_RUN_BYTES, MAY_BE_WRITTEN};
 use super::ranges::{Ranges, shift};
 use super::scan::{POISON, Scan};
 use super::state::Sanitizer;
@@ -77,9 +78,10 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         } else if is_current(operand) {
             allocation.keep_unwritten(&operand.range, shift(&scan.poison_left, operand.range.start));
         }
-        // Only a second run shows the bytes that a launch writes with the value of their poison.
-        let may_write_parts = operand.may_write() && (operand.scalar_bytes() < 4 || is_any_exposed);
-        if may_write_parts && !subject.has_second_run {
+        // Only a second run shows the bytes that a launch writes with the value of their poison. Not even that shows a copy
+        // of poison over poison.
+        let may_write_parts = operand.scalar_bytes() < 4 && !subject.has_second_run;
+        if operand.may_write() && (may_write_parts || is_any_exposed) {
             allocation.expose(&shift(&scan.poison_left, operand.range.start).into());
         }
         let mut contents = lock(&allocation.contents);
@@ -139,16 +141,20 @@ fn dependence(subject: &Subject, suspects: &[Suspect]) -> Result<Vec<Evidence>> 
     for &Suspect { index, ref exposed } in suspects {
         let operand = &subject.operands[index];
         let is_exposed = |word: &Range<usize>| exposed.overlaps(&shift(word, operand.range.start));
-        let is_chance = could_be_chance(operand, exposed, poison_in(index).filter(is_exposed));
+        let is_chance =
+            could_be_chance(&experiment.inputs[index], exposed, poison_in(index).filter(is_exposed));
         let is_doubtful = |word: &Range<usize>| is_exposed(word) && (is_chance || !is_float(operand, word));
-        let unwritten: Ranges = poison_in(index).filter(|word| !is_doubtful(word)).collect();
+        let mut unwritten: Ranges = poison_in(index).filter(|word| !is_doubtful(word)).collect();
+        let doubtful: Ranges = poison_in(index).filter(is_doubtful).collect();
+        let long_runs = doubtful.iter().filter(|run| run.len() >= LONG_RUN_BYTES).collect();
+        if !is_chance && uses_both_halves(&experiment, index, &long_runs)? {
+            unwritten.add(&long_runs);
+        }
         if !unwritten.is_empty()
             && let Some(evidence) = experiment.use_of_unwritten(index, unwritten)?
         {
             found.push(evidence);
-        } else if let Some(word) =
-            first_used(&experiment, index, &poison_in(index).filter(is_doubtful).collect())?
-        {
+        } else if let Some(word) = first_used(&experiment, index, &doubtful)? {
             if !is_chance && is_used_as_a_whole(&experiment, operand, index, &word)? {
                 found.extend(experiment.use_of_unwritten(index, word.into())?);
             } else {
@@ -159,13 +165,31 @@ fn dependence(subject: &Subject, suspects: &[Suspect]) -> Result<Vec<Evidence>> 
     if is_any_doubtful && found.is_empty() { Err(MAY_BE_WRITTEN.into()) } else { Ok(found) }
 }
 
-/// Whether random data in the `exposed` bytes would have these words of poison once in a million times or more. One at
-/// an end of the operand is a far likelier slip than that.
-fn could_be_chance(operand: &Operand, exposed: &Ranges, poison: impl Iterator<Item = Range<usize>>) -> bool {
-    let odds_of_one = (exposed.bytes() / 4) as f64 / 2f64.powi(32);
-    let is_at_an_end = |word: &Range<usize>| word.start < 4 || word.end + 4 > operand.size();
-    let odds = poison.map(|word| if is_at_an_end(&word) { 0.0 } else { odds_of_one });
+/// Whether random data in the `exposed` bytes of an operand with these `contents` would have these words of poison once
+/// in a million times or more. One at an end of the operand is a far likelier slip than that.
+fn could_be_chance(contents: &[u8], exposed: &Ranges, poison: impl Iterator<Item = Range<usize>>) -> bool {
+    // Real data is seldom spread evenly, so we also count the words that differ from the poison only in their low bits.
+    let odds_within = |bits: i32| {
+        let words = contents.chunks_exact(4).map(bytemuck::pod_read_unaligned::<u32>);
+        words.filter(|&word| word != POISON && word >> bits == POISON >> bits).count() as f64
+            / 2f64.powi(bits)
+    };
+    let odds_of_one = ((exposed.bytes() / 4) as f64 / 2f64.powi(32)).max(odds_within(23)).max(odds_within(8));
+    let is_at_an_end = |word: &Range<usize>| word.start < 4 || word.end + 4 > contents.len();
+    let odds = poison
+        .zip(1..)
+        .map(|(word, nth)| if is_at_an_end(&word) { 0.0 } else { odds_of_one / f64::from(nth) });
     odds.product::<f64>() >= 1e-6
+}
+
+/// Whether the result depends on the first two bytes of some of these words, and on the last two of some.
+fn uses_both_halves(experiment: &Experiment<'_>, index: usize, words: &Ranges) -> Result<bool> {
+    let uses = |half: usize| {
+        let starts = words.iter().flat_map(|run| run.step_by(4)).map(|word| word + half);
+        let effect = experiment.alter(&[(index, starts.map(|start| start..start + 2).collect())]);
+        effect.map(|effect| matches!(effect, Effect::Reads(..)))
+    };
+    Ok(!words.is_empty() && uses(0)? && uses(2)?)
 }
 
 /// Whether a word is declared as a float or as half of a double, which no correct program writes only in part.

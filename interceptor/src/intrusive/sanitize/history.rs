@@ -156,14 +156,11 @@ impl History {
         uses.any(|it| Arc::ptr_eq(&it.allocation, allocation) && overlap(&it.changed(), bytes))
     }
 
-    /// The commands that use these bytes of an allocation and no others of it, with all that comes before them.
-    pub fn users_of(&self, allocation: &Allocation, bytes: &Range<usize>) -> Clock {
+    /// The commands on an allocation that may still be running, with all that comes before them.
+    pub fn users_of(&self, allocation: &Allocation) -> Clock {
         let mut clock = Clock::default();
         for entry in self.uses.iter().filter(|it| it.serial == allocation.memory.serial) {
-            let used = entry.usage.bytes.hull();
-            if bytes.start <= used.start && used.end <= bytes.end {
-                clock.join(&entry.usage.step.clock);
-            }
+            clock.join(&entry.usage.step.clock);
         }
         clock
     }

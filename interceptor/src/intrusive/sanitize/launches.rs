@@ -227,6 +227,7 @@ fn inspect(
         rehearser: &sanitizer.shared.rehearser,
         side_effects: study.side_effects,
         calls_native_function: study.text_of_kernel(&launch).calls_native_function,
+        may_reinterpret: study.may_reinterpret,
         inputs: Mutex::default(),
         scans: OnceLock::new(),
         step,

@@ -185,7 +185,7 @@ fn release_context(sanitizer: Sanitizer, context: u64) {
 fn free_after_waiting(sanitizer: Sanitizer, call: &mut Call<'_>) {
     let Some(allocation) = sanitizer.state().allocations.remove_shared(call.words[1]) else { return };
     if call.finish().error == CL_SUCCESS {
-        let users = sanitizer.state().history.users_of(&allocation, &(0..usize::MAX));
+        let users = sanitizer.state().history.users_of(&allocation);
         sanitizer.learn(&users);
     }
 }

@@ -53,7 +53,7 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
             sanitizer.shared.heirs.ask_by_size(subject.site(), situation, subject.input_bytes(), experiment);
         match conclusion(verdict, Option::is_none) {
             Ok(Some(new)) => {
-                let is_typed = subject.operands.iter().all(|it| it.floats.typing == Typing::Declared);
+                let is_typed = !subject.operands.iter().any(|it| subject.may_hide_floats(it));
                 (made, in_memory) = (new, if is_typed { Inputs::Finite } else { Inputs::Untyped });
             }
             Ok(None) => {}
@@ -129,7 +129,7 @@ fn given_in_memory(subject: &Subject, scans: &[Scan]) -> Inputs {
     let in_memory = readable.map(|(operand, scan)| match scan {
         Scan { was_given_nan: true, .. } => Inputs::Nan,
         Scan { was_given_infinity: true, .. } => Inputs::Infinite,
-        _ if operand.floats.typing != Typing::Declared => Inputs::Untyped,
+        _ if subject.may_hide_floats(operand) => Inputs::Untyped,
         _ => Inputs::Finite,
     });
     in_memory.max().unwrap_or(Inputs::Finite)

@@ -23,6 +23,10 @@ pub const HOST_UNSEEN: &str = "the host can read poison there directly, and whet
 pub const MAY_BE_WRITTEN: &str =
     "it meets bytes that equal the poison, but a write that is not followed may have given them that value";
 
+/// Where an unseen write may have reached, so much unbroken poison is still taken to be unwritten. To leave that, a program
+/// would have to write one of the poison's own bytes, in its own place, into each word.
+pub const LONG_RUN_BYTES: usize = 64;
+
 /// How a buffer has got its poison.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Poisoning {

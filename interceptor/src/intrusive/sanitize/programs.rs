@@ -61,6 +61,8 @@ pub struct Study {
     pub side_effects: SideEffects,
     /// Whether a kernel may wait for what the host writes meanwhile. On a copy of its memory it would wait for ever.
     pub may_talk_with_host: bool,
+    /// Whether a kernel may take the bits of integers for floats.
+    pub may_reinterpret: bool,
     /// By the name of the type.
     structs: Mutex<HashMap<String, Option<Floats>>>,
     /// By the name of the kernel.
@@ -128,6 +130,7 @@ impl Programs {
             let new = Arc::new(Study {
                 side_effects: side_effects(workbench, launch),
                 may_talk_with_host: source_of(launch).is_none_or(names_such_access),
+                may_reinterpret: source_of(launch).is_none_or(reinterprets),
                 structs: Mutex::default(),
                 texts: Mutex::default(),
                 twins: Mutex::default(),
@@ -141,6 +144,15 @@ impl Programs {
         let study = lock(&self.0).remove(&program);
         drop(study);
     }
+}
+
+/// Whether a source has a function or a cast by which integers become floats, bit for bit.
+fn reinterprets(source: &[u8]) -> bool {
+    let dense = Vec::from_iter(
+        source.iter().copied().filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_digit()),
+    );
+    let signs = ["as_half", "as_float", "as_double", "half*)", "float*)", "double*)", "union"];
+    signs.iter().any(|sign| contains(&dense, sign.as_bytes()))
 }
 
 fn side_effects(workbench: &Workbench, launch: &Launch) -> SideEffects {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use clscope_evidence::{Command, Evidence, Fault};
 
 use super::allocations::{Allocation, Fetch};
-use super::poison::{HOST_UNSEEN, MAY_BE_WRITTEN, find, words};
+use super::poison::{HOST_UNSEEN, LONG_RUN_BYTES, MAY_BE_WRITTEN, find, words};
 use super::ranges::Ranges;
 use super::scan::POISON;
 use super::state::Sanitizer;
@@ -36,12 +36,13 @@ pub fn check_read_back(
         }
         let exposed = sanitizer.state().allocations.exposed(allocation, &suspect);
         let transferred = lock(&allocation.contents).transferred.within(&suspect);
-        for word in find(&bytes, suspect.start).filter(|word| !transferred.overlaps(word)) {
+        let words: Ranges = find(&bytes, suspect.start).filter(|word| !transferred.overlaps(word)).collect();
+        for run in words.iter() {
             // Which bytes of a word the host goes on to use is not seen.
-            if exposed.overlaps(&word) {
+            if exposed.overlaps(&run) && run.len() < LONG_RUN_BYTES {
                 is_any_exposed = true;
             } else {
-                poison.push(word);
+                poison.push(run);
             }
         }
     }

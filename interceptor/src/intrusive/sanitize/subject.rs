@@ -139,6 +139,7 @@ pub struct Subject {
     pub rehearser: &'static Rehearser,
     pub side_effects: SideEffects,
     pub calls_native_function: bool,
+    pub may_reinterpret: bool,
     /// Whether it also runs on shadows that have zeroes in place of poison.
     pub has_second_run: bool,
     /// A copy of each operand from before the launch, for experiments. Only recent launches keep theirs.
@@ -177,6 +178,12 @@ impl Subject {
     pub fn second_shadow(&self, operand: &Operand) -> usize {
         let has_one = self.has_second_run && operand.image.is_none();
         if has_one { operand.padded_size().next_multiple_of(self.workbench.alignment) } else { 0 }
+    }
+
+    /// Whether an operand may hold floats that its type does not tell of.
+    pub fn may_hide_floats(&self, operand: &Operand) -> bool {
+        let holds_integers = operand.element.is_some_and(|it| !is_float(it));
+        operand.floats.typing != Typing::Declared || (holds_integers && self.may_reinterpret)
     }
 
     pub fn input_bytes(&self) -> usize {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clscope_evidence::Evidence;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::order::Step;
+use super::order::{Clock, Step};
 use super::ranges::Ranges;
 use crate::sys::memory::peek_into;
 use crate::sys::watchpoint::Watchpoint;
@@ -67,6 +67,12 @@ impl Watches {
         let Some(checksum) = checksum(&addresses) else { return false };
         self.0.push_back(Watch { step, addresses, checksum, watchpoint });
         true
+    }
+
+    /// The names of the watched transfers among these commands.
+    pub fn transfers_among(&self, commands: &Clock) -> Vec<String> {
+        let steps = self.0.iter().map(|watch| &watch.step).filter(|step| commands.has(step.point));
+        steps.map(|step| step.command.name.clone()).collect()
     }
 
     /// Ends the oldest watch early if there are too many, and tells if its memory has changed.
