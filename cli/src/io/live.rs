@@ -49,6 +49,13 @@ pub fn tail(recording: &Path) -> Vec<u8> {
     cast_slice(&chunks).to_vec()
 }
 
+/// Counts as lost a process that cannot leave word of that itself.
+pub fn mark_untraced(recording: &Path, errno: Errno) {
+    // A process's id in the recording is a time, which no other has.
+    let entry = Entry::Untraced { process: now_ns(), errno: errno.raw_os_error() as u64 };
+    let _ = File::create(folder_of(recording).join(entry.name()));
+}
+
 fn folder_of(recording: &Path) -> PathBuf {
     live::folder(&fs::canonicalize(recording).unwrap_or_else(|_| recording.into()))
 }

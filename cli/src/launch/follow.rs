@@ -1,11 +1,13 @@
 //! Runs a growing recording through the bus.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Duration;
 
 use clscope_core::recording::Reader;
@@ -22,8 +24,10 @@ use super::sampler::Sampler;
 use super::summary::Summary;
 use super::timing_costs;
 use super::trim::{Settled, Trim};
+use super::unreached::{Lookout, Unreached};
 use crate::io::files::Files;
 use crate::io::input::{self, Stop, Stored};
+use crate::io::live;
 use crate::io::prefetcher::Prefetcher;
 use crate::io::symbols::LocalFiles;
 use crate::io::system::now_ns;
@@ -60,6 +64,7 @@ pub fn follow(
     mut bus: Bus,
     recording: &Recording,
     program: &Program,
+    lookout: Lookout,
     extras: Extras,
     files: &Files,
     trim: &mut Trim,
@@ -67,6 +72,7 @@ pub fn follow(
     let live = files.live;
     let sampler = extras.samples_host.then(|| Sampler::start(recording)).transpose()?;
     let contention = Contention::watch(program.pid());
+    let unreached = lookout.watch(program.clone());
     let niceness = getpriority_process(None)?;
     if !live {
         setpriority_process(None, (niceness + 10).min(19))?;
@@ -82,6 +88,7 @@ pub fn follow(
             .with_symbolizer(Some(LocalFiles::symbolizer()))
             .with_timing_costs(timing_costs::recall);
         Ok(Box::new(Follower {
+            path,
             file: read_file,
             settled: Settled::default(),
             positions,
@@ -94,6 +101,8 @@ pub fn follow(
             marker,
             program: followed,
             contention,
+            unreached,
+            unreached_notes: BTreeSet::new(),
             pace: (!live).then(Pace::new),
             niceness,
             checked_ns: 0,
@@ -177,6 +186,7 @@ fn restore_priority(niceness: i32) {
 
 struct Follower {
     reader: Reader,
+    path: PathBuf,
     /// It shares its position with the reader's file.
     file: File,
     settled: Settled,
@@ -191,6 +201,9 @@ struct Follower {
     marker: Marker,
     program: Program,
     contention: Contention,
+    unreached: Receiver<Unreached>,
+    /// Many processes of one program share a note.
+    unreached_notes: BTreeSet<String>,
     sampler: Option<Sampler>,
     /// `None` once there is no program to give way to, or the recording is too long to wait on the disk.
     pace: Option<Pace>,
@@ -214,6 +227,10 @@ impl Follower {
         self.checked_ns = now_ns();
         // Asked before the live folder is read, so that no process can begin unseen.
         let (end_ns, has_descendants) = (self.program.end_ns(), self.program.has_descendants());
+        for process in self.unreached.try_iter() {
+            live::mark_untraced(&self.path, process.errno);
+            self.unreached_notes.insert(process.note);
+        }
         let gone_ns = || self.program.end_ns().unwrap_or_else(now_ns);
         let running = self.marker.mark_gone(gone_ns);
         self.has_opencl_process = !running.is_empty();
@@ -266,6 +283,9 @@ impl Source for Follower {
         let may_read = !self.awaits_timing_cost()
             && if self.is_ring { self.over } else { self.pace.as_mut().is_none_or(Pace::allows) };
         let more = !may_read || self.reader.read(batch, cx)?;
+        if !more {
+            self.unreached_notes.iter().for_each(|note| batch.note(note));
+        }
         if !more && self.gaps.survivors {
             // A helper such as a compiler's server must not make every run a partial one.
             if self.has_opencl_process {

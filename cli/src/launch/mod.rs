@@ -19,6 +19,7 @@ mod summary;
 mod timing_costs;
 mod trim;
 pub mod unpack;
+mod unreached;
 mod yardstick;
 
 use std::ffi::OsString;
@@ -40,6 +41,7 @@ use self::recording::{Recording, Retention};
 use self::recovery::Recovery;
 pub use self::summary::is_summary;
 use self::trim::Trim;
+use self::unreached::Lookout;
 use crate::io::draft::Draft;
 use crate::io::files::{DEFAULT_OUTPUT, Files, Written, is_readable_trace};
 use crate::io::kept::{self, Kept};
@@ -172,6 +174,7 @@ impl Launch {
         if !self.quiet {
             say(format_args!("recording to {}", recording.path.display()));
         }
+        let lookout = Lookout::new(&recording.path);
         let program = match Program::start(command) {
             Ok((program, requests)) => {
                 interrupts::watch(requests, program.clone(), recording.path.clone());
@@ -185,7 +188,7 @@ impl Launch {
         // Other ranks may still be using the device, and a tool's run says nothing of the program's speed.
         let may_measure = rank.is_none() && intrusion.is_none();
         let extras = Extras { samples_host: needs.contains(Needs::STACKS), may_measure, sums_up };
-        let followed = follow::follow(bus, &recording, &program, extras, &files, &mut trim);
+        let followed = follow::follow(bus, &recording, &program, lookout, extras, &files, &mut trim);
         let preface = followed.as_ref().map(|followed| followed.preface.clone()).unwrap_or_default();
         let [findings, unmet] = [key::FINDING, key::UNMET_REQUIREMENTS]
             .map(|name| followed.as_ref().map_or(0, |followed| followed.totals.total(name)));

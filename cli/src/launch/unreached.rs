@@ -1,0 +1,203 @@
+//! Looks from outside for descendants that have loaded OpenCL but not the interceptor, and so cannot count themselves
+//! as lost. One that lives only between two looks is missed, and so is one whose memory map we may not read.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use clscope_core::recording::format::{LIBRARY_PREFIX, PATH_VARIABLE};
+use rustix::io::Errno;
+use rustix::process::getpid;
+use rustix::time::ClockId;
+
+use super::program::Program;
+use crate::io::live;
+use crate::io::system::{clock_ns, processes, state_and_parent};
+
+/// Looks are this part of the run's age apart, so that a short run has several.
+const LOOKS_PER_AGE: u32 = 10;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// However many processes there are, looking takes this much processor time and then a hundredth of the run at most.
+const ALLOWANCE: Duration = Duration::from_millis(20);
+const AGE_PER_COST: u32 = 100;
+
+/// A process that the interceptor has not reached.
+pub struct Unreached {
+    /// The cause that the recording gives.
+    pub errno: Errno,
+    /// Names its program, and says what to do.
+    pub note: String,
+}
+
+/// The kernel's auxiliary vector of a process. It changes with `exec` but not with `fork`, so it tells us when
+/// another program has started.
+type Image = Vec<u8>;
+
+pub struct Lookout {
+    recording: PathBuf,
+    /// For each process of the machine, whether it is the launcher or has descended from it during the run.
+    is_ours: HashMap<i32, bool>,
+    /// The running programs that need no further look.
+    settled: HashSet<Image>,
+}
+
+impl Lookout {
+    /// Call this before the program starts. The processes that exist by then are never looked at.
+    pub fn new(recording: &Path) -> Self {
+        let is_ours = processes().map(|pid| (pid, pid == launcher())).collect();
+        let recording = std::path::absolute(recording).unwrap_or_else(|_| recording.into());
+        Self { recording, is_ours, settled: HashSet::new() }
+    }
+
+    /// Looks until the run is over. It takes a thread, since reading the map of a stuck process can block.
+    pub fn watch(mut self, program: Program) -> Receiver<Unreached> {
+        let ((sender, found), started) = (channel(), Instant::now());
+        std::thread::spawn(move || {
+            while program.has_descendants() {
+                self.look().into_iter().for_each(|process| _ = sender.send(process));
+                let cost = Duration::from_nanos(clock_ns(ClockId::ThreadCPUTime));
+                let until_paid =
+                    (cost.saturating_sub(ALLOWANCE) * AGE_PER_COST).saturating_sub(started.elapsed());
+                let pause = (started.elapsed() / LOOKS_PER_AGE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+                std::thread::sleep(pause.max(until_paid));
+            }
+        });
+        found
+    }
+
+    /// The unreached processes that no earlier look has found.
+    fn look(&mut self) -> Vec<Unreached> {
+        let traced: HashSet<_> =
+            live::processes(&self.recording).iter().filter(|it| it.is_running).map(|it| it.pid).collect();
+        let (mut found, mut running) = (Vec::new(), HashSet::new());
+        for pid in self.descendants().into_iter().filter(|&pid| !traced.contains(&(pid as u64))) {
+            let Some(image) = read(pid, "auxv") else { continue };
+            running.insert(image.clone());
+            if self.settled.contains(&image) {
+                continue;
+            }
+            match Libraries::of(pid) {
+                Libraries::Undecided => continue,
+                Libraries::Interceptor => {}
+                Libraries::LoaderAlone => {
+                    let unreached = (!self.is_excused(pid)).then(|| describe(pid));
+                    // An exit or an `exec` in the meantime would have cut short what we have read.
+                    if Libraries::of(pid) != Libraries::LoaderAlone
+                        || read(pid, "auxv").as_ref() != Some(&image)
+                    {
+                        continue;
+                    }
+                    found.extend(unreached);
+                }
+            }
+            self.settled.insert(image);
+        }
+        self.settled.retain(|image| running.contains(image));
+        found
+    }
+
+    /// Not every kernel lists a process's children, so each new process is asked once for its parent.
+    fn descendants(&mut self) -> Vec<i32> {
+        // If a parent ends while we ask, there is no answer until the next look.
+        let is_ours = |pid| lineage(pid).find_map(|pid| self.is_ours.get(&pid).copied());
+        self.is_ours = processes().filter_map(|pid| Some((pid, is_ours(pid)?))).collect();
+        self.is_ours
+            .iter()
+            .filter(|&(&pid, &is_ours)| is_ours && pid != launcher())
+            .map(|(&pid, _)| pid)
+            .collect()
+    }
+
+    /// Whether it is no loss that this process lacks the interceptor.
+    fn is_excused(&self, pid: i32) -> bool {
+        // Our helpers are clscope itself, and another clscope answers for its own descendants.
+        let own_binary = fs::read_link("/proc/self/exe").ok();
+        let is_clscope =
+            |pid| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|it| Some(it) == own_binary);
+        let has_opted_out = |pid| {
+            variable(pid, PATH_VARIABLE).is_some_and(|path| path != self.recording.as_os_str().as_bytes())
+        };
+        // Without the preloading, the layer brings the interceptor in at the first call.
+        let awaits_layer = names_our_library(pid, "OPENCL_LAYERS") && !names_our_library(pid, "LD_PRELOAD");
+        let mut family = lineage(pid).take_while(|&pid| pid != launcher());
+        awaits_layer || family.any(|pid| is_clscope(pid) || has_opted_out(pid))
+    }
+}
+
+/// What a process has mapped.
+#[derive(PartialEq, Eq)]
+enum Libraries {
+    Interceptor,
+    LoaderAlone,
+    /// It is still starting, has no OpenCL loader so far, or may not be read.
+    Undecided,
+}
+
+impl Libraries {
+    fn of(pid: i32) -> Self {
+        let maps = read(pid, "maps").unwrap_or_default();
+        let maps = String::from_utf8_lossy(&maps);
+        let code = maps.lines().filter(|line| line.contains(" r-xp "));
+        let file_names: Vec<_> = code.filter_map(|line| Some(line.rsplit_once('/')?.1)).collect();
+        let has = |start| file_names.iter().any(|name| name.starts_with(start));
+        // The dynamic linker maps the C library after all that is preloaded.
+        let is_past_preloading = has("libc.so") || has("libc-");
+        if has(LIBRARY_PREFIX) {
+            Self::Interceptor
+        } else if has("libOpenCL") && is_past_preloading {
+            Self::LoaderAlone
+        } else {
+            Self::Undecided
+        }
+    }
+}
+
+fn describe(pid: i32) -> Unreached {
+    let (errno, advice) = if names_our_library(pid, "LD_PRELOAD") {
+        (
+            Errno::ACCESS,
+            "it could not load the interceptor, as after a change of user or root. Run clscope as that user",
+        )
+    } else {
+        (
+            Errno::NOTSUP,
+            "it was started without clscope's variables. Pass the environment on to it, or run clscope on it directly",
+        )
+    };
+    let name = read(pid, "comm").unwrap_or_default();
+    let name = String::from_utf8_lossy(name.trim_ascii_end());
+    Unreached { errno, note: format!("`{name}` loaded OpenCL but was not traced: {advice}") }
+}
+
+fn launcher() -> i32 {
+    getpid().as_raw_nonzero().get()
+}
+
+/// A process, its parent, and so on.
+fn lineage(pid: i32) -> impl Iterator<Item = i32> {
+    // Unlike `successors`, this reads no parent before it is asked for.
+    let mut child = pid;
+    std::iter::once(pid).chain(std::iter::from_fn(move || {
+        (_, child) = state_and_parent(format!("/proc/{child}").as_ref())?;
+        Some(child)
+    }))
+}
+
+fn names_our_library(pid: i32, name: &str) -> bool {
+    variable(pid, name).is_some_and(|list| String::from_utf8_lossy(&list).contains(LIBRARY_PREFIX))
+}
+
+/// The value with which a process was started.
+fn variable(pid: i32, name: &str) -> Option<Vec<u8>> {
+    let environment = read(pid, "environ")?;
+    let mut entries = environment.split(|&byte| byte == 0);
+    entries.find_map(|entry| Some(entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?.to_vec()))
+}
+
+fn read(pid: i32, file: &str) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{pid}/{file}")).ok()
+}
