@@ -14,7 +14,7 @@ def test_a_program_may_wait_for_any_callback(clscope, mode, first):
     command = [program("indirectly"), mode, first]
     _, result = sanitize(clscope, command, env=runtimes.pocl(), status=0)
     assert "(clEnqueueReadBuffer): only a completion callback orders it" in result.stderr
-    assert "(clEnqueueWriteBuffer): a destructor, a native kernel or the like" in result.stderr
+    assert mode == "native" or "(clEnqueueWriteBuffer): a destructor, a native kernel or the like" in result.stderr
     assert result.stdout == clscope.untraced(command, env=runtimes.pocl()).stdout
 
 

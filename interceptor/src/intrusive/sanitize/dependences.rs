@@ -141,8 +141,8 @@ fn dependence(subject: &Subject, suspects: &[Suspect]) -> Result<Vec<Evidence>> 
     for &Suspect { index, ref exposed } in suspects {
         let operand = &subject.operands[index];
         let is_exposed = |word: &Range<usize>| exposed.overlaps(&shift(word, operand.range.start));
-        let is_chance =
-            could_be_chance(&experiment.inputs[index], exposed, poison_in(index).filter(is_exposed));
+        let is_chance = !exposed.is_empty()
+            && could_be_chance(&experiment.inputs[index], exposed, poison_in(index).filter(is_exposed));
         let is_doubtful = |word: &Range<usize>| is_exposed(word) && (is_chance || !is_float(operand, word));
         let mut unwritten: Ranges = poison_in(index).filter(|word| !is_doubtful(word)).collect();
         let doubtful: Ranges = poison_in(index).filter(is_doubtful).collect();
