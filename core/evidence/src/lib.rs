@@ -3,6 +3,7 @@
 //! Each piece of [`Evidence`] travels as JSON in the `evidence` field of a detail, and is recorded as soon as it
 //! is known. It says what was seen. Whether that is a fault is for a plugin to judge.
 
+#[cfg(unix)]
 pub mod rehearsal;
 mod settings;
 
