@@ -112,7 +112,12 @@ def test_leaving_while_pocls_records_are_written_out_is_a_loss_and_no_hang(clsco
 def test_nothing_waits_for_ever_for_the_lock_that_such_a_jump_leaves(clscope, sequel):
     run = clscope.record([program("leaves_a_write", "-rdynamic"), f"then_{sequel}"], env=runtimes.mock())
     assert (len(run.trace.kernels), run.stderr.count("left clscope's own code")) == (10, 1)
-    assert run.trace.info["lost"] > 10_000 if sequel == "starts_a_thread" else run.trace.info["lost"] == 1
+    assert run.trace.info["lost"] in (range(10_001, 20_000) if sequel == "starts_a_thread" else [1])
+
+
+def test_a_background_thread_that_starts_after_such_a_jump_loses_nothing(clscope):
+    run = clscope.record([program("leaves_a_write", "-rdynamic"), "then_collects"], env=runtimes.mock())
+    assert (len(run.trace.kernels), run.trace.info["lost"]) == (10, 1)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-15"])

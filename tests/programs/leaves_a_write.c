@@ -6,6 +6,8 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 static _Thread_local bool is_armed;
@@ -19,6 +21,18 @@ long syscall(long number, ...) {
     if (is_armed && number == SYS_pwrite64) raise(SIGTERM);
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
     return real(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+/* While this is set, the tracer's own thread stops as it takes its name, which is the first thing that it does. */
+static atomic_bool is_collector_held;
+
+int prctl(int option, ...) {
+    va_list list;
+    va_start(list, option);
+    long argument = va_arg(list, long);
+    va_end(list);
+    while (option == PR_SET_NAME && is_collector_held) usleep(1000);
+    return (int)syscall(SYS_prctl, option, argument, 0L, 0L, 0L);
 }
 
 static sigjmp_buf before_the_calls;
@@ -93,7 +107,14 @@ static void then_starts_a_thread(void) {
     in_threads(1, calls_on_a_thread);
 }
 
+static void then_collects(void) {
+    is_collector_held = true;
+    by_jump();
+    is_collector_held = false;
+    sleep(2); /* It waits a second for the lock. */
+}
+
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(by_exit), MODE(by_jump), MODE(then_calls_back), MODE(then_annotates),
-                    MODE(then_jumps_and_exits), MODE(then_starts_a_thread));
+                    MODE(then_jumps_and_exits), MODE(then_starts_a_thread), MODE(then_collects));
 }
