@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -27,7 +26,6 @@ use super::trim::{Settled, Trim};
 use super::unreached::{Lookout, Unreached};
 use crate::io::files::Files;
 use crate::io::input::{self, Stop, Stored};
-use crate::io::live;
 use crate::io::prefetcher::Prefetcher;
 use crate::io::symbols::LocalFiles;
 use crate::io::system::now_ns;
@@ -88,7 +86,6 @@ pub fn follow(
             .with_symbolizer(Some(LocalFiles::symbolizer()))
             .with_timing_costs(timing_costs::recall);
         Ok(Box::new(Follower {
-            path,
             file: read_file,
             settled: Settled::default(),
             positions,
@@ -186,7 +183,6 @@ fn restore_priority(niceness: i32) {
 
 struct Follower {
     reader: Reader,
-    path: PathBuf,
     /// It shares its position with the reader's file.
     file: File,
     settled: Settled,
@@ -228,7 +224,7 @@ impl Follower {
         // Asked before the live folder is read, so that no process can begin unseen.
         let (end_ns, has_descendants) = (self.program.end_ns(), self.program.has_descendants());
         for process in self.unreached.try_iter() {
-            live::mark_untraced(&self.path, process.errno);
+            self.marker.mark_untraced(process.errno);
             self.unreached_notes.insert(process.note);
         }
         let gone_ns = || self.program.end_ns().unwrap_or_else(now_ns);

@@ -11,6 +11,7 @@ use clscope_core::recording::format::field::{self, Body};
 use clscope_core::recording::format::live as format;
 use clscope_core::recording::format::ring::Ring;
 use clscope_core::{Name, key};
+use rustix::io::Errno;
 use rustix::time::ClockId;
 use tempfile::TempDir;
 
@@ -110,6 +111,11 @@ impl Recording {
 }
 
 impl Marker {
+    /// Counts as lost a process that cannot leave word of that itself.
+    pub fn mark_untraced(&self, errno: Errno) {
+        live::mark_untraced(&self.path, errno);
+    }
+
     /// Moves into the recording what the processes that had ended by `at_ns` left in the live folder.
     /// Returns the system's ids for the others.
     pub fn mark_gone(&mut self, at_ns: impl Fn() -> u64) -> Vec<u64> {

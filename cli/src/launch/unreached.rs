@@ -9,6 +9,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use clscope_core::recording::format::{LIBRARY_PREFIX, PATH_VARIABLE};
+use clscope_stackwalk::Mapping;
 use rustix::io::Errno;
 use rustix::process::getpid;
 use rustix::time::ClockId;
@@ -139,11 +140,10 @@ enum Libraries {
 
 impl Libraries {
     fn of(pid: i32) -> Self {
-        let maps = read(pid, "maps").unwrap_or_default();
-        let maps = String::from_utf8_lossy(&maps);
-        let code = maps.lines().filter(|line| line.contains(" r-xp "));
-        let file_names: Vec<_> = code.filter_map(|line| Some(line.rsplit_once('/')?.1)).collect();
-        let has = |start| file_names.iter().any(|name| name.starts_with(start));
+        let mappings = Mapping::parse_all(&read(pid, "maps").unwrap_or_default());
+        let code = mappings.iter().filter(|mapping| mapping.is_executable);
+        let file_names = Vec::from_iter(code.filter_map(|it| it.path.rsplit(|&byte| byte == b'/').next()));
+        let has = |start: &str| file_names.iter().any(|name| name.starts_with(start.as_bytes()));
         // The dynamic linker maps the C library after all that is preloaded.
         let is_past_preloading = has("libc.so") || has("libc-");
         if has(LIBRARY_PREFIX) {

@@ -10,12 +10,12 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use clscope_core::{Error, Result};
-use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use crate::io::system::become_expendable;
 use crate::opencl::replay::compare::Tolerance;
 use crate::opencl::replay::kernel::{Resources, Timing};
 use crate::opencl::replay::stage::{Check, Condition, Stage, Venue};
@@ -52,8 +52,7 @@ enum Request {
 
 /// The child's side. It returns when the parent has gone.
 pub fn serve(subject: &str) -> Result {
-    set_parent_process_death_signal(Some(Signal::KILL))?;
-    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    become_expendable()?;
     let subject: Subject = serde_json::from_str(subject)?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut stage = Stage::new(&subject.folder, subject.device.as_deref(), subject.source.as_deref());

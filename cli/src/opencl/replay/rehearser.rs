@@ -10,15 +10,14 @@ use clscope_core::{Error, Result};
 use clscope_evidence::rehearsal::{receive, send};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use rustix::process::{
-    Resource, Rlimit, Signal, getpid, kill_process, set_parent_process_death_signal, setrlimit,
-};
+use rustix::process::{Signal, getpid, kill_process};
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::kernel::{Kernel, Program};
 use super::memory::{Binding, Context, DeviceMemory};
 use crate::io::manifest::{DeviceName, ProgramKind, Storage, Value};
+use crate::io::system::become_expendable;
 use crate::opencl::{Loader, open_library};
 
 const MAX_PROGRAMS: usize = 64;
@@ -55,8 +54,7 @@ struct Memory {
 
 /// Serves the connection that is this process's standard input, through the OpenCL library in this file.
 pub fn serve(library: &str) -> Result {
-    set_parent_process_death_signal(Some(Signal::KILL))?;
-    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    become_expendable()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     std::thread::spawn(|| {
         // The main thread may be in a kernel that never ends.
