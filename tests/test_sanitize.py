@@ -106,7 +106,7 @@ def test_a_new_nan_is_told_from_an_inherited_one_by_its_payload(clscope):
 def test_an_inherited_nan_is_no_finding_though_it_outlasts_finite_inputs(clscope):
     found, _ = sanitize(clscope, [program("sanitized"), "narrow_domains"], status=0)
     unclear, by_value = found["unchecked"]
-    assert (unclear["names"][:3], unclear["count"]) == (["aligned", "gathered", "both"], 6)
+    assert (unclear["names"][:3], unclear["count"]) == (["aligned", "gathered", "both"], 7)
     assert by_value["names"] == ["fill"]
 
 
@@ -349,6 +349,12 @@ def test_the_checks_in_a_plain_run_change_nothing(clscope):
     assert "No findings. Checked 0 kernel runs" in recorded.stderr
 
 
-def test_a_nan_that_may_come_from_the_bits_of_an_integer_is_not_certain(clscope):
-    found, _ = sanitize(clscope, [program("sanitized"), "unpacking"])
+def test_a_nan_that_comes_as_the_bits_of_an_integer_is_no_finding(clscope):
+    found, _ = sanitize(clscope, [program("sanitized"), "unpacking", 0], status=0)
+    assert [unchecked["names"] for unchecked in found["unchecked"]] == [["unpack"]]
+
+
+@pytest.mark.parametrize("inputs", [1, 2], ids=["finite", "beside_a_nan"])
+def test_a_nan_that_is_made_from_the_bits_of_an_integer_is_not_certain(clscope, inputs):
+    found, _ = sanitize(clscope, [program("sanitized"), "unpacking", inputs])
     assert [(finding["kind"], finding["certain"]) for finding in found["findings"]] == [("nan", False)]

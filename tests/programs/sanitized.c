@@ -278,6 +278,7 @@ static void narrow_domains(void) {
                 "KERNEL(both, lose(i < 128 ? x[i] : sqrt(1 - fabs(x[255 - i] - y[255 - i]))))"
                 "KERNEL(paired, i % 2 ? x[i / 2] : lose(sqrt(1 - fabs(x[i / 2] - y[i / 2]))))"
                 "KERNEL(weighted, z[i] > 0 ? 1 + lose(sqrt(1 - fabs(x[255 - i] - y[255 - i]))) : 0)"
+                "KERNEL(upwind, z[i] > 0 ? lose(acos(x[i - 1] - y[i - 1])) : 0)"
                 "KERNEL(in_place, i % 2 ? lose(sqrt(1 - fabs(z[i] - y[i]))) : 0)");
     for (int i = 0; i < N; i++) host[i] = 2000 + 10 * i;
     cl_mem x = buffer_from(host, BYTES), y = buffer_from(host, BYTES);
@@ -291,6 +292,9 @@ static void narrow_domains(void) {
     cl_mem weights = floats(1), z = buffer_from(host, BYTES);
     set(weights, 204, 0), set(z, 10, NAN), set(z, 21, NAN);
     RUN(one, weighted, N, x, y, weights);
+    cl_mem wind = floats(0);
+    set(wind, 51, 1);
+    RUN(one, upwind, N, x, y, wind);
     RUN(one, in_place, N, y, y, z);
     RUN(one, offset, N, x, y, floats(NAN));
     program = usual_program;
@@ -435,9 +439,13 @@ static void doubling(void) {
     finish_all();
 }
 
+/* A kernel takes the root of a float that comes as an integer. For FIRST from 0 to 2, that is a NaN, -1, or -1 beside
+ * a NaN. */
 static void unpacking(void) {
-    build_other("kernel void unpack(global uint *x, global float *y) { y[0] = as_float(x[0]); }");
-    RUN(one, unpack, 1, floats(NAN), floats(0));
+    build_other("kernel void unpack(global uint *x, global float *y) { y[0] = sqrt(as_float(x[0])); }");
+    cl_mem x = floats(first == 1 ? 4 : NAN);
+    if (first) set(x, 0, -1);
+    RUN(one, unpack, 1, x, floats(0));
     finish_all();
 }
 

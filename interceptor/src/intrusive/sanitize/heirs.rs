@@ -3,7 +3,8 @@
 //! An inherited one mostly goes away once the inputs are finite. But no finite value suits every kernel, as in
 //! `acos(x - y)`, so one that stays is only a *suspect*. It counts as new with one of these proofs:
 //!
-//! - It goes away with other finite inputs at its own index, while the given NaNs and infinities stay.
+//! - It moves along when the finite inputs at its own index change places with others, while the given NaNs and
+//!   infinities stay.
 //! - The given ones were only left in an output, which the launch overwrites and does not read.
 //! - It lacks a *mark* that we put in the payload of the given NaNs, though a mark does reach it when all the numbers
 //!   around those are marked NaNs too. Some devices and library functions drop marks.
@@ -16,6 +17,9 @@ use super::rehearsal::Rehearsal;
 use super::rehearser::Contents;
 use super::subject::{NonFinite, Subject};
 use crate::intrusive::owned::Result;
+
+/// The top byte of a NaN or an infinity of any size has all these bits.
+const EXPONENT: u8 = 0x7c;
 
 const UNCLEAR: &str =
     "it reads a NaN or an infinity, and no experiment showed whether all that it writes come from that";
@@ -74,6 +78,28 @@ pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> R
     outcome
 }
 
+/// Whether a number that the launch has `made` goes away once none of its integers has the bits of a NaN or an infinity.
+pub fn comes_from_integers(subject: &Subject, made: NonFinite) -> Result<bool> {
+    let experiment = Experiment::on(subject, Rehearsal::with_sentinels(subject)?)?;
+    let mut altered = experiment.inputs.clone();
+    for (operand, bytes) in subject.operands.iter().zip(&mut altered) {
+        if subject.may_reinterpret(operand) {
+            let tops = bytes.iter_mut().skip(1).step_by(2).filter(|top| **top & EXPONENT == EXPONENT);
+            // Without the exponent's highest bit, it is a number near 1.
+            tops.for_each(|top| *top &= !0x40);
+        }
+    }
+    if altered == experiment.inputs {
+        return Ok(false);
+    }
+    let result = experiment.run(&altered)?;
+    let is_finite_in = |contents: &Contents| {
+        let bytes = subject.operands[made.operand].floats.number_at(made.byte);
+        bytes.and_then(|bytes| contents[made.operand].get(bytes)).is_some_and(|it| float(it).is_finite())
+    };
+    Ok(is_finite_in(&result) && !is_finite_in(&experiment.control))
+}
+
 /// Whether the launch can read an integer that is no index into any of its memory, such as the -1 that often goes with
 /// a missing value. With a finite number in that value's place, the kernel might use it and crash.
 fn has_wild_integer(subject: &Subject, inputs: &Contents) -> bool {
@@ -88,9 +114,9 @@ fn has_wild_integer(subject: &Subject, inputs: &Contents) -> bool {
     })
 }
 
-/// Whether a suspect becomes finite when the floats at its index are those of a *donor*, an index whose inputs and
-/// result are finite. One donor may only switch the computation off, as a weight of 0 does, so the nearest one and
-/// those with the least and the greatest result must all do so.
+/// Whether a suspect moves to the index of a *partner*, whose inputs and result are finite, when the floats at the two
+/// indices change places. That it goes away is not enough, since a weight of 0 would do that to an inherited one too.
+/// A partner may lie next to another given NaN, so the nearest and those with the least and the greatest result are tried.
 fn has_finite_cause(subject: &Subject, experiment: &Experiment<'_>, suspect: &Number) -> Result<bool> {
     let arrays = subject.operands.iter().enumerate().filter_map(|(operand, it)| match it.floats.typing {
         Typing::Declared if it.holds_floats() => Some((operand, it.scalar_bytes())),
@@ -107,27 +133,31 @@ fn has_finite_cause(subject: &Subject, experiment: &Experiment<'_>, suspect: &Nu
     }
     let results =
         experiment.control[suspect.operand].chunks_exact(suspect.bytes.len()).map(float).enumerate();
-    let candidates = results.filter(|&(donor, result)| result.is_finite() && has_finite_inputs(donor));
-    let donors = [
-        candidates.clone().min_by_key(|(donor, _)| donor.abs_diff(index)),
+    let candidates = results.filter(|&(partner, result)| result.is_finite() && has_finite_inputs(partner));
+    let partners = [
+        candidates.clone().min_by_key(|(partner, _)| partner.abs_diff(index)),
         candidates.clone().min_by(|one, other| one.1.total_cmp(&other.1)),
         candidates.max_by(|one, other| one.1.total_cmp(&other.1)),
     ];
-    for donor in donors {
-        let Some((donor, _)) = donor else { return Ok(false) };
+    let mut has_moved = false;
+    for partner in partners {
+        let Some((partner, _)) = partner else { return Ok(false) };
         let mut altered = experiment.inputs.clone();
         for array @ (operand, size) in arrays.clone() {
-            if let Some((own, donated)) =
-                altered[operand].chunks_exact_mut(size).nth(index).zip(input(array, donor))
-            {
-                own.copy_from_slice(donated);
+            if let Some((own, other)) = input(array, index).zip(input(array, partner)) {
+                altered[operand][index * size..][..size].copy_from_slice(other);
+                altered[operand][partner * size..][..size].copy_from_slice(own);
             }
         }
-        if !float(suspect.of(&experiment.run(&altered)?)).is_finite() {
+        let (result, size) = (experiment.run(&altered)?, suspect.bytes.len());
+        let moved = Number { bytes: partner * size..(partner + 1) * size, ..*suspect };
+        let is_unwritten = moved.of(&result) == moved.of(&altered);
+        if !float(suspect.of(&result)).is_finite() || !(moved.is_alike_in(&result) || is_unwritten) {
             return Ok(false);
         }
+        has_moved |= !is_unwritten;
     }
-    Ok(true)
+    Ok(has_moved)
 }
 
 /// Whether all the given NaNs and infinities lie in operands that the launch overwrites and does not read.
@@ -176,8 +206,7 @@ fn non_finite(
     operand: usize,
 ) -> impl DoubleEndedIterator<Item = Number> {
     let (floats, bytes) = (subject.operands[operand].floats, &contents[operand]);
-    // The top byte of any such number has all these bits of the exponent, which rules out most places quickly.
-    let tops = (1..bytes.len()).step_by(2).filter(|&at| bytes[at] & 0x7c == 0x7c);
+    let tops = (1..bytes.len()).step_by(2).filter(|&at| bytes[at] & EXPONENT == EXPONENT);
     tops.filter_map(move |top| {
         let place = floats.number_at(top).filter(|it| it.end == top + 1)?;
         let scalar = &bytes[place.clone()];

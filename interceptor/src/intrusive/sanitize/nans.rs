@@ -16,6 +16,8 @@ use crate::intrusive::owned::Result;
 
 const NAMES: [&str; 4] = ["INFINITY", "HUGE_VAL", "NAN", "nan("];
 const AS_ARGUMENT: &str = "an argument is a NaN or an infinity, so a new one cannot be told from that";
+const AS_INTEGER: &str =
+    "it reads integers that have the bits of a NaN or an infinity, so a new one cannot be told from those";
 
 pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     let holds_floats = |index: usize| match subject.operands[index].floats.typing {
@@ -76,6 +78,13 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
         skip(AS_ARGUMENT);
     }
     let inputs = in_memory.max(as_values);
+    if inputs == Inputs::Untyped && subject.operands.iter().any(|it| subject.may_reinterpret(it)) {
+        let experiment = || heirs::comes_from_integers(subject, made);
+        let verdict = sanitizer.shared.from_integers.ask(subject.site(), made, experiment);
+        if verdict.is_some_and(|verdict| matches!(verdict.outcome, Ok(true))) {
+            return skip(AS_INTEGER);
+        }
+    }
     may_be_meant |= !hands_down(inputs, made) && !made.is_nan && subject.calls_native_function;
     sanitizer.record(&Evidence::NonFinite {
         place: subject.place(made.operand, made.byte as i64),

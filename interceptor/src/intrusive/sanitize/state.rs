@@ -92,6 +92,8 @@ pub struct Shared {
     pub non_finite: Verdicts<Option<NonFinite>>,
     /// What a launch makes beside the NaNs and infinities that it inherits.
     pub heirs: Verdicts<Option<NonFinite>>,
+    /// Whether a launch has its NaN or infinity from the bits of an integer.
+    pub from_integers: Verdicts<bool>,
     pub rehearser: Rehearser,
     pub reference: Mutex<Option<Result<Arc<Device>>>>,
     /// The kernels that have not ended on that device.
@@ -110,6 +112,7 @@ impl Shared {
             dependences: Verdicts::default(),
             non_finite: Verdicts::default(),
             heirs: Verdicts::default(),
+            from_integers: Verdicts::default(),
             rehearser: Rehearser::new(),
             endless: Mutex::default(),
             reference: Mutex::default(),

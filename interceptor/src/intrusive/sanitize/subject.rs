@@ -182,8 +182,13 @@ impl Subject {
 
     /// Whether an operand may hold floats that its type does not tell of.
     pub fn may_hide_floats(&self, operand: &Operand) -> bool {
+        operand.floats.typing != Typing::Declared || self.may_reinterpret(operand)
+    }
+
+    /// Whether an operand holds integers that the kernel may take for floats.
+    pub fn may_reinterpret(&self, operand: &Operand) -> bool {
         let holds_integers = operand.element.is_some_and(|it| !is_float(it));
-        operand.floats.typing != Typing::Declared || (holds_integers && self.may_reinterpret)
+        self.may_reinterpret && holds_integers && operand.floats.typing == Typing::Declared
     }
 
     pub fn input_bytes(&self) -> usize {
