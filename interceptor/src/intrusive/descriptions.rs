@@ -56,7 +56,7 @@ pub fn describe_image(image: &Image) -> Json {
 /// The kind and the bytes of what its program can be built from again.
 pub fn code(launch: &Launch, access: Access) -> Result<(&'static str, Cow<'_, [u8]>)> {
     match &launch.program.origin {
-        Origin::Source(source) => Ok(("source", source.strip_suffix(b"\0").unwrap_or(source).into())),
+        origin @ Origin::Source(_) => Ok(("source", origin.source().unwrap_or_default().into())),
         Origin::Il(module) => Ok(("il", module[..].into())),
         Origin::BuiltIn => Err("it is built into the device".into()),
         Origin::Other(reason) => {

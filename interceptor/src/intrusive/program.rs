@@ -18,6 +18,14 @@ pub enum Origin {
     Other(&'static str),
 }
 
+impl Origin {
+    /// The text, without the terminator that some programs count into its length.
+    pub fn source(&self) -> Option<&[u8]> {
+        let Self::Source(source) = self else { return None };
+        Some(source.strip_suffix(b"\0").unwrap_or(source))
+    }
+}
+
 pub struct Program {
     /// As the program gave it.
     given: Origin,
@@ -65,7 +73,7 @@ impl Program {
     ) -> Vec<Declaration> {
         let known = lock(&self.declarations).clone();
         let all = known.unwrap_or_else(|| {
-            let source = if let Origin::Source(source) = &self.origin { Some(&source[..]) } else { None };
+            let source = self.origin.source();
             let learnt = Arc::new(declarations::learn(table, handle, device, source, &self.options));
             lock(&self.declarations).insert(learnt).clone()
         });

@@ -5,8 +5,7 @@ use opencl_sys::*;
 
 use super::settle::{catch_up, seal, settle};
 use super::state::{Sanitizer, Shared};
-use super::{callbacks, transfers};
-use super::{launches, lifetimes};
+use super::{callbacks, launches, lifetimes, transfers};
 use crate::api::{Answer, Function};
 use crate::capture::Thread;
 use crate::intrusive::call::{Call, Outcome};

@@ -1,19 +1,13 @@
 //! Finds out whether the result of a launch depends on poison.
-//!
-//! Where an unseen write may have reached, a word that looks like poison may have up to three written bytes. So it
-//! gives a finding only if the launch uses it as a whole and chance does not explain all four, or if it lies in a long
-//! run of which the launch uses more than a byte or a short of each word.
-
-use std::ops::Range;
 
 use clscope_evidence::{Evidence, Fault};
 
-use super::experiments::{Effect, Experiment, differences};
-use super::floats::Typing;
+use super::doubts::{self, Usage};
+use super::experiments::{Effect, Experiment};
 use super::fragments;
-use super::poison::{self, LONG_RUN_BYTES, MAY_BE_WRITTEN};
+use super::poison::{self, MAY_BE_WRITTEN};
 use super::ranges::{Ranges, shift};
-use super::scan::{POISON, Scan};
+use super::scan::Scan;
 use super::state::Sanitizer;
 use super::subject::{Operand, Subject};
 use super::verdicts::conclusion;
@@ -122,128 +116,26 @@ fn judge(
 fn dependence(subject: &Subject, suspects: &[Suspect]) -> Result<Vec<Evidence>> {
     let experiment = Experiment::new(subject)?;
     // The words are counted from the start of their operand.
-    let poison_in = |index: usize| {
+    let poison_in = |index: usize| -> Ranges {
         let Operand { range, unwritten, transferred, .. } = &subject.operands[index];
         let words = poison::find(&experiment.inputs[index][unwritten.clone()], range.start + unwritten.start);
         words
             .filter(|word| !transferred.overlaps(word))
             .map(|word| word.start - range.start..word.end - range.start)
+            .collect()
     };
-    let mut found = Vec::new();
+    let all = Vec::from_iter(suspects.iter().map(|suspect| (suspect.index, poison_in(suspect.index))));
     // Mostly the poison is only in an output, so one experiment clears all the operands.
-    if suspects.len() > 1 {
-        let all = Vec::from_iter(suspects.iter().map(|it| (it.index, poison_in(it.index).collect())));
-        if !matches!(experiment.alter(&all)?, Effect::Reads(..)) {
-            return Ok(found);
-        }
+    if suspects.len() > 1 && !matches!(experiment.alter(&all)?, Effect::Reads(..)) {
+        return Ok(Vec::new());
     }
-    let mut is_any_doubtful = false;
-    for &Suspect { index, ref exposed } in suspects {
-        let operand = &subject.operands[index];
-        let is_exposed = |word: &Range<usize>| exposed.overlaps(&shift(word, operand.range.start));
-        let is_chance = !exposed.is_empty()
-            && could_be_chance(&experiment.inputs[index], exposed, poison_in(index).filter(is_exposed));
-        let is_doubtful = |word: &Range<usize>| is_exposed(word) && (is_chance || !is_float(operand, word));
-        let mut unwritten: Ranges = poison_in(index).filter(|word| !is_doubtful(word)).collect();
-        let doubtful: Ranges = poison_in(index).filter(is_doubtful).collect();
-        let long_runs = doubtful.iter().filter(|run| run.len() >= LONG_RUN_BYTES).collect();
-        if !is_chance && uses_both_halves(&experiment, index, &long_runs)? {
-            unwritten.add(&long_runs);
-        }
-        if !unwritten.is_empty()
-            && let Some(evidence) = experiment.use_of_unwritten(index, unwritten)?
-        {
-            found.push(evidence);
-        } else if let Some(word) = first_used(&experiment, index, &doubtful)? {
-            if !is_chance && is_used_as_a_whole(&experiment, operand, index, &word)? {
-                found.extend(experiment.use_of_unwritten(index, word.into())?);
-            } else {
-                is_any_doubtful = true;
-            }
+    let (mut found, mut is_any_doubtful) = (Vec::new(), false);
+    for (&Suspect { index, ref exposed }, (_, poison)) in suspects.iter().zip(&all) {
+        match doubts::usage(&experiment, &subject.operands[index], index, poison, exposed)? {
+            Usage::None => {}
+            Usage::Doubtful => is_any_doubtful = true,
+            Usage::Proven(evidence) => found.push(*evidence),
         }
     }
     if is_any_doubtful && found.is_empty() { Err(MAY_BE_WRITTEN.into()) } else { Ok(found) }
-}
-
-/// Whether random data in the `exposed` bytes of an operand with these `contents` would have these words of poison once
-/// in a million times or more. One at an end of the operand is a far likelier slip than that.
-fn could_be_chance(contents: &[u8], exposed: &Ranges, poison: impl Iterator<Item = Range<usize>>) -> bool {
-    // Real data is seldom spread evenly, so we also count the words that differ from the poison only in their low bits.
-    let odds_within = |bits: i32| {
-        let words = contents.chunks_exact(4).map(bytemuck::pod_read_unaligned::<u32>);
-        words.filter(|&word| word != POISON && word >> bits == POISON >> bits).count() as f64
-            / 2f64.powi(bits)
-    };
-    let odds_of_one = ((exposed.bytes() / 4) as f64 / 2f64.powi(32)).max(odds_within(23)).max(odds_within(8));
-    let is_at_an_end = |word: &Range<usize>| word.start < 4 || word.end + 4 > contents.len();
-    let odds = poison
-        .zip(1..)
-        .map(|(word, nth)| if is_at_an_end(&word) { 0.0 } else { odds_of_one / f64::from(nth) });
-    odds.product::<f64>() >= 1e-6
-}
-
-/// Whether the result depends on the first two bytes of some of these words, and on the last two of some.
-fn uses_both_halves(experiment: &Experiment<'_>, index: usize, words: &Ranges) -> Result<bool> {
-    let uses = |half: usize| {
-        let starts = words.iter().flat_map(|run| run.step_by(4)).map(|word| word + half);
-        let effect = experiment.alter(&[(index, starts.map(|start| start..start + 2).collect())]);
-        effect.map(|effect| matches!(effect, Effect::Reads(..)))
-    };
-    Ok(!words.is_empty() && uses(0)? && uses(2)?)
-}
-
-/// Whether a word is declared as a float or as half of a double, which no correct program writes only in part.
-fn is_float(operand: &Operand, word: &Range<usize>) -> bool {
-    operand.floats.typing == Typing::Declared
-        && operand.floats.number_at(word.start).is_some_and(|number| number.len() >= 4)
-}
-
-/// The first of these words on which the result depends, found by halving.
-fn first_used(experiment: &Experiment<'_>, index: usize, words: &Ranges) -> Result<Option<Range<usize>>> {
-    let is_any_used_before = |end: usize| {
-        let effect = experiment.alter(&[(index, words.within(&(0..end)))]);
-        effect.map(|effect| matches!(effect, Effect::Reads(..)))
-    };
-    let mut left = words.hull();
-    if left.is_empty() || !is_any_used_before(left.end)? {
-        return Ok(None);
-    }
-    while left.len() > 4 {
-        let middle = left.start + left.len() / 8 * 4;
-        left = if is_any_used_before(middle)? { left.start..middle } else { middle..left.end };
-    }
-    Ok(Some(left))
-}
-
-/// Whether the result mixes written and unwritten bytes of a word, whichever of them may be written. That is not so
-/// for a launch that picks out some bytes, or that takes each along by itself, as a copy does.
-fn is_used_as_a_whole(
-    experiment: &Experiment<'_>,
-    operand: &Operand,
-    index: usize,
-    word: &Range<usize>,
-) -> Result<bool> {
-    let Effect::Reads(output, _) = experiment.alter(&[(index, word.clone().into())])? else {
-        return Ok(false);
-    };
-    let result_with = |value: u32| {
-        let mut inputs = experiment.inputs.clone();
-        inputs[index][word.clone()].copy_from_slice(&value.to_le_bytes());
-        experiment.run(&inputs).map(|mut result| result.swap_remove(output))
-    };
-    // A trial has a value for the word, and the bits to flip in each of its bytes. Carries show from all ones, and
-    // comparisons from small values. An `int` may be a count and must stay small, so its second byte stands for its third.
-    let third = if operand.scalar_bytes() < 4 { 0x1_0000 } else { 0x100 };
-    let (wide, narrow) = ([0xff, 0xff00, 0xff_0000, 0x7f00_0000], [250, 0x100, third, 0x8000_0000]);
-    let trials = [(POISON, wide), (u32::MAX, wide), (0, narrow), (250, narrow)];
-    // For each byte of the result, a bit for each byte of the word that it depends on.
-    let mut sources = vec![0u8; experiment.control[output].len()];
-    for (value, flips) in trials {
-        let unflipped = result_with(value)?;
-        for (byte, flip) in flips.into_iter().enumerate() {
-            differences(&unflipped, &result_with(value ^ flip)?).for_each(|at| sources[at] |= 1 << byte);
-        }
-    }
-    let is_mixed = |written: u8| sources.iter().any(|bytes| bytes & written != 0 && bytes & !written != 0);
-    Ok((0b0001..0b1111).all(is_mixed))
 }

@@ -1,6 +1,7 @@
 //! Learns what a launch reads and writes by running it again with some bytes altered.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use clscope_evidence::Evidence;
 
@@ -81,14 +82,17 @@ impl<'a> Experiment<'a> {
     }
 
     pub fn on(subject: &'a Subject, rehearsal: Rehearsal<'a>) -> Result<Self> {
-        let inputs = rehearsal::inputs(subject)?;
+        Self::from_inputs(subject, rehearsal, rehearsal::inputs(subject)?)
+    }
+
+    fn from_inputs(subject: &'a Subject, rehearsal: Rehearsal<'a>, inputs: Contents) -> Result<Self> {
         let control = rehearsal.run(&inputs)?;
         Ok(Self { subject, rehearsal, inputs, control, is_repeatable: Cell::new(false) })
     }
 
     /// The same with `prefix` in front of the kernel's source.
     pub fn with_prefix(&self, prefix: &str) -> Result<Self> {
-        Self::on(self.subject, self.rehearsal.with_prefix(prefix)?)
+        Self::from_inputs(self.subject, self.rehearsal.with_prefix(prefix)?, self.inputs.clone())
     }
 
     /// The result from other inputs.
@@ -141,31 +145,40 @@ impl<'a> Experiment<'a> {
         Ok(effect)
     }
 
+    /// Whether the result depends on any of these bytes of an operand.
+    pub fn uses(&self, index: usize, bytes: Ranges) -> Result<bool> {
+        Ok(!bytes.is_empty() && matches!(self.alter(&[(index, bytes)])?, Effect::Reads(..)))
+    }
+
     /// The evidence that the result depends on these unwritten bytes of an operand, if it does.
     pub fn use_of_unwritten(&self, index: usize, poison: Ranges) -> Result<Option<Evidence>> {
         let Effect::Reads(moved, byte) = self.alter(&[(index, poison.clone())])? else { return Ok(None) };
         let step = self.subject.operands[index].scalar_bytes().min(4);
+        let span = poison.hull().start / step * step..poison.hull().end.next_multiple_of(step);
         Ok(Some(Evidence::UsedUnwritten {
-            place: self.subject.place(index, self.first_used(index, poison, step)? as i64),
+            place: self.subject.place(index, self.first_used(index, &poison, span, step)?.start as i64),
             result: self.subject.place(moved, byte as i64),
             memory: self.subject.operands[index].allocation.memory.clone(),
         }))
     }
 
-    /// The first `step` bytes of `poison` on which the result depends, found by halving.
-    fn first_used(&self, index: usize, poison: Ranges, step: usize) -> Result<usize> {
-        let first = poison.hull().start / step * step;
-        // Altering the bytes before `harmless` does not move the result, and altering those before `harmful` does.
-        let (mut harmless, mut harmful) = (first, poison.hull().end.next_multiple_of(step));
-        let mut end = first + step;
-        while harmful - harmless > step {
-            match self.alter(&[(index, poison.intersection(&(first..end).into()))])? {
-                Effect::Reads(..) => harmful = end,
-                _ => harmless = end,
-            }
-            end = harmless + (harmful - harmless) / (2 * step) * step;
+    /// The first piece of `span` in which the result depends on some of these `bytes`, found by halving. Each piece has
+    /// `step` bytes, and one of them is known to be used.
+    pub fn first_used(
+        &self,
+        index: usize,
+        bytes: &Ranges,
+        mut span: Range<usize>,
+        step: usize,
+    ) -> Result<Range<usize>> {
+        // Mostly it is the very first.
+        let mut middle = span.start + step;
+        while span.len() > step {
+            let is_in_front = self.uses(index, bytes.within(&(0..middle)))?;
+            span = if is_in_front { span.start..middle } else { middle..span.end };
+            middle = span.start + span.len() / (2 * step) * step;
         }
-        Ok(harmless)
+        Ok(span)
     }
 
     fn first_moved(&self, altered: &Contents, result: &Contents) -> Option<(usize, usize)> {

@@ -37,10 +37,10 @@ pub fn note_transfer(sanitizer: Sanitizer, name: &str, allocation: &Allocation, 
     let edges = bytes.iter().flat_map(|range| [range.start, range.end]);
     let words = edges.filter(|edge| edge % 4 != 0).map(|edge| edge / 4 * 4..edge.next_multiple_of(4));
     let is_whole = |word: &Range<usize>| {
-        common(&contents.unwritten, word) == *word && contents.transferred.within(word).is_empty()
+        common(&contents.unwritten, word) == *word && !contents.transferred.overlaps(word)
     };
     let split = Vec::from_iter(words.filter(is_whole));
-    let is_any_lost = split.iter().any(|word| !is_followed || contents.untouched.within(word).is_empty());
+    let is_any_lost = split.iter().any(|word| !is_followed || !contents.untouched.overlaps(word));
     contents.transferred.add(&split.into_iter().collect());
     contents.untouched.remove(bytes);
     contents.writers += 1;
@@ -56,7 +56,7 @@ pub fn note_reading(sanitizer: Sanitizer, name: &str, allocation: &Allocation, r
     let contents = lock(&allocation.contents);
     let has_fragment = rows.iter().any(|row| {
         let words = row.start / 4 * 4..row.end.next_multiple_of(4);
-        !among(&contents.untouched.within(&words)).within(row).is_empty()
+        among(&contents.untouched.within(&words)).overlaps(row)
     });
     drop(contents);
     if has_fragment {

@@ -7,7 +7,8 @@
 //!   commands are kept from spoiling it by [`claims`], and other queues' updates from being lost by [`atomics`].
 //! - The scans' results are read a [`batch`] at a time, and [settled](settle) during a later call.
 //! - [`experiments`] run a launch again with some bytes altered, to settle a suspicion. Their [`verdicts`] are kept.
-//!   They also tell new NaNs from [`heirs`], and follow the unwritten [`fragments`] of partly written words.
+//!   They also tell new NaNs from [`heirs`], follow the unwritten [`fragments`] of partly written words, and weigh the
+//!   [`doubts`] about poison that the program may have written itself.
 //!   Each run is a [`rehearsal`] in another process, the [`rehearser`], since altered inputs may crash a kernel.
 //!
 //! Nothing here waits without [a limit](super::patience) for a command of the program.
@@ -22,6 +23,7 @@ mod calls;
 mod claims;
 mod dependences;
 mod devices;
+mod doubts;
 mod experiments;
 mod floats;
 mod fragments;

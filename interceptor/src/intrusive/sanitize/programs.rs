@@ -12,7 +12,6 @@ use super::workbench::Workbench;
 use crate::api::{DispatchTable, Driver, Handle};
 use crate::intrusive::launch::Launch;
 use crate::intrusive::owned::{Owned, Result};
-use crate::intrusive::program::Origin;
 use crate::intrusive::source::{body, without_dead_branches};
 use crate::intrusive::variables::{self, Variables};
 use crate::sys::sync::lock;
@@ -23,12 +22,10 @@ const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SideEffects {
     None,
-    /// Its binary may call `printf`, and no source rules that out.
-    Prints,
+    /// It may call `printf`, or have a global variable that a macro hides. So it runs only once in the program's process.
+    Possible,
     /// Global variables are part of a launch's input and result, but we can neither read nor restore them.
     HasGlobals,
-    /// The language allows those, a macro may hide one, and the driver does not rule that out.
-    MayHaveGlobals,
     /// There is no source, and the binary may have global variables.
     Unknown,
 }
@@ -37,10 +34,8 @@ pub fn contains(text: &[u8], word: &[u8]) -> bool {
     text.windows(word.len()).any(|window| window == word)
 }
 
-/// The text of a launch's program, without a terminator.
 pub fn source_of(launch: &Launch) -> Option<&[u8]> {
-    let Origin::Source(source) = &launch.program.origin else { return None };
-    Some(source.strip_suffix(b"\0").unwrap_or(source))
+    launch.program.origin.source()
 }
 
 /// The options with which to build that text again, also with another vendor's compiler.
@@ -168,12 +163,12 @@ fn side_effects(workbench: &Workbench, launch: &Launch) -> SideEffects {
         _ if matches!(variables, Variables::Found(_)) => SideEffects::HasGlobals,
         // Many a source has it only in a comment, or for debugging.
         Some(source) if (options_may_print || contains(source, b"printf")) && !is_silent() => {
-            SideEffects::Prints
+            SideEffects::Possible
         }
-        Some(_) if allows_globals && !lacks_globals => SideEffects::MayHaveGlobals,
+        Some(_) if allows_globals && !lacks_globals => SideEffects::Possible,
         Some(_) => SideEffects::None,
         None if lacks_globals && is_silent() => SideEffects::None,
-        None if lacks_globals => SideEffects::Prints,
+        None if lacks_globals => SideEffects::Possible,
         None => SideEffects::Unknown,
     }
 }

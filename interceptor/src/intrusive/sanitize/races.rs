@@ -74,7 +74,7 @@ pub fn settle(sanitizer: Sanitizer, first: &Use, second: &Use) -> bool {
 pub fn settle_doubts(sanitizer: Sanitizer) {
     let is_scanned = |(first, second): &mut (Arc<Use>, Arc<Use>)| first.is_scanned() && second.is_scanned();
     let mut pairs: Vec<_> = sanitizer.state().history.doubts.extract_if(.., is_scanned).collect();
-    let writes_in = |writer: &Use, other: &Use| !other.bytes.within(&writer.changed()).is_empty();
+    let writes_in = |writer: &Use, other: &Use| other.bytes.overlaps(&writer.changed());
     pairs.retain(|(one, other)| (writes_in(one, other) || writes_in(other, one)) && !are_atomic(one, other));
     pairs.dedup_by_key(|(_, second)| second.step.point);
     for (_, second) in pairs {
