@@ -53,10 +53,6 @@ impl Writer {
 
     /// Records that the calling thread writes this stream from now on.
     pub fn introduce(&self) {
-        // If the stream can keep nothing, its thread's name is no loss, though its calls will be.
-        if !self.stream.is_open() && self.log.is_stopped() {
-            return;
-        }
         let mut name = [0u8; 16];
         // SAFETY: a thread's name is at most 16 bytes with its terminator.
         let id = unsafe {
