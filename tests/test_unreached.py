@@ -1,4 +1,4 @@
-"""A descendant that has loaded OpenCL but not the interceptor counts as lost, and is named."""
+"""A descendant that has loaded a driver but not the interceptor counts as lost, and is named."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from support import process, runtimes
 from support.programs import program
 from support.trace import Trace
 
-BARE = "./app exec ./app wait"
+BARE = "./app exec OCL_ICD_VENDORS=$OCL_ICD_VENDORS ./app wait"
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def record(clscope, script, *flags):
 
 
 def named(trace):
-    return [note.split("`")[1] for note in trace.info["notes"] if "loaded OpenCL but was not traced" in note]
+    return [note.split("`")[1] for note in trace.info["notes"] if "used OpenCL but was not traced" in note]
 
 
 @pytest.mark.parametrize("flags", [[], ["--ring", "16M"]], ids=["plain", "ring"])
@@ -59,8 +59,8 @@ def test_a_kept_recording_has_the_count(clscope):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only the superuser can become another user")
 def test_a_child_of_another_user(clscope):
-    # That user may not enter the test's folder, so the program is started by its descriptor.
-    trace, said = record(clscope, "setpriv --reuid 65534 /proc/self/fd/9 wait 9<app; true")
+    # That user may not enter the test's folders, so the program is started by its descriptor, on the installed drivers.
+    trace, said = record(clscope, "env -u OCL_ICD_VENDORS setpriv --reuid 65534 /proc/self/fd/9 wait 9<app; true")
     assert (trace.info["lost"], len(named(trace))) == (1, 1)
     assert "Run clscope as that user" in said
 
@@ -75,8 +75,9 @@ def test_a_child_of_another_user(clscope):
         "./app exec $(env | grep -E '^(CLSCOPE_|OPENCL_LAYERS|OCL_ICD_VENDORS)') ./innocent wait",
         "{clscope} record -o inner.json -- ./app exec ./innocent wait 2>/dev/null",
         "./app exec /bin/sh -c 'echo ready; exec cat'",
+        "./app exec ./innocent idle",
     ],
-    ids=["traced", "opted_out", "opted_out_bare", "below_opted_out", "by_layer", "nested", "without_opencl"],
+    ids=["traced", "opted_out", "opted_out_bare", "below_opted_out", "by_layer", "nested", "without_opencl", "idle"],
 )
 def test_no_false_alarm(clscope, innocent):
     # The look that finds the second process has seen the first too, which is ready by then.

@@ -1,7 +1,9 @@
 /* unreached exec [NAME=VALUE]... PROGRAM [ARGUMENT]...
  *     Becomes PROGRAM by a bare system call, as Go does, with only these variables.
  * unreached wait
- *     Prints "ready", waits for the end of its input, and then makes one call. */
+ *     Makes one call, prints "ready", and waits for the end of its input.
+ * unreached idle
+ *     The same without the call. */
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,9 +18,9 @@ int main(int argc, char **argv) {
         variables[count] = NULL;
         return (int)syscall(SYS_execve, argv[0], argv, variables);
     }
+    cl_uint platforms;
+    if (argc > 1 && strcmp(argv[1], "wait") == 0) clGetPlatformIDs(0, NULL, &platforms);
     puts("ready");
     fflush(stdout);
     while (getchar() != EOF) continue;
-    cl_uint platforms;
-    clGetPlatformIDs(0, NULL, &platforms);
 }

@@ -1,21 +1,23 @@
-//! Looks from outside for descendants that have loaded OpenCL but not the interceptor, and so cannot count themselves
+//! Looks from outside for descendants that have loaded a driver but not the interceptor, and so cannot count themselves
 //! as lost. One that lives only between two looks is missed, and so is one whose memory map we may not read.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use clscope_core::recording::format::{LIBRARY_PREFIX, PATH_VARIABLE};
 use clscope_stackwalk::Mapping;
+use object::{Object, ObjectSymbol};
 use rustix::io::Errno;
-use rustix::process::getpid;
 use rustix::time::ClockId;
 
 use super::program::Program;
 use crate::io::live;
+use crate::io::symbols::files::{Elf, inspect, path_of};
 use crate::io::system::{clock_ns, processes, state_and_parent};
 
 /// Looks are this part of the run's age apart, so that a short run has several.
@@ -44,6 +46,8 @@ pub struct Lookout {
     is_ours: HashMap<i32, bool>,
     /// The running programs that need no further look.
     settled: HashSet<Image>,
+    /// For the path of each library that was seen beside a loader, whether it is a driver.
+    is_driver: HashMap<Vec<u8>, bool>,
 }
 
 impl Lookout {
@@ -51,7 +55,7 @@ impl Lookout {
     pub fn new(recording: &Path) -> Self {
         let is_ours = processes().map(|pid| (pid, pid == launcher())).collect();
         let recording = std::path::absolute(recording).unwrap_or_else(|_| recording.into());
-        Self { recording, is_ours, settled: HashSet::new() }
+        Self { recording, is_ours, settled: HashSet::new(), is_driver: HashMap::new() }
     }
 
     /// Looks until the run is over. It takes a thread, since reading the map of a stuck process can block.
@@ -81,13 +85,13 @@ impl Lookout {
             if self.settled.contains(&image) {
                 continue;
             }
-            match Libraries::of(pid) {
+            match self.libraries(pid) {
                 Libraries::Undecided => continue,
                 Libraries::Interceptor => {}
-                Libraries::LoaderAlone => {
+                Libraries::DriverAlone => {
                     let unreached = (!self.is_excused(pid)).then(|| describe(pid));
                     // An exit or an `exec` in the meantime would have cut short what we have read.
-                    if Libraries::of(pid) != Libraries::LoaderAlone
+                    if self.libraries(pid) != Libraries::DriverAlone
                         || read(pid, "auxv").as_ref() != Some(&image)
                     {
                         continue;
@@ -113,6 +117,29 @@ impl Lookout {
             .collect()
     }
 
+    /// Many programs link a loader and never call it. It loads the drivers only at the first call.
+    fn libraries(&mut self, pid: i32) -> Libraries {
+        let mut code = Mapping::parse_all(&read(pid, "maps").unwrap_or_default());
+        code.retain(|mapping| mapping.is_executable);
+        let is_named = |mapping: &Mapping, start: &str| {
+            path_of(&mapping.path)
+                .file_name()
+                .is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
+        };
+        if code.iter().any(|mapping| is_named(mapping, LIBRARY_PREFIX)) {
+            return Libraries::Interceptor;
+        }
+        let (loaders, others): (Vec<_>, Vec<_>) = code.into_iter().partition(|it| is_named(it, "libOpenCL"));
+        let is_known_driver = |Mapping { path, .. }| {
+            *self.is_driver.entry(path).or_insert_with_key(|path| is_driver(path_of(path)))
+        };
+        if !loaders.is_empty() && others.into_iter().any(is_known_driver) {
+            Libraries::DriverAlone
+        } else {
+            Libraries::Undecided
+        }
+    }
+
     /// Whether it is no loss that this process lacks the interceptor.
     fn is_excused(&self, pid: i32) -> bool {
         // Our helpers are clscope itself, and another clscope answers for its own descendants.
@@ -133,27 +160,18 @@ impl Lookout {
 #[derive(PartialEq, Eq)]
 enum Libraries {
     Interceptor,
-    LoaderAlone,
-    /// It is still starting, has no OpenCL loader so far, or may not be read.
+    DriverAlone,
+    /// It is still starting, has no driver so far, or may not be read.
     Undecided,
 }
 
-impl Libraries {
-    fn of(pid: i32) -> Self {
-        let mappings = Mapping::parse_all(&read(pid, "maps").unwrap_or_default());
-        let code = mappings.iter().filter(|mapping| mapping.is_executable);
-        let file_names = Vec::from_iter(code.filter_map(|it| it.path.rsplit(|&byte| byte == b'/').next()));
-        let has = |start: &str| file_names.iter().any(|name| name.starts_with(start.as_bytes()));
-        // The dynamic linker maps the C library after all that is preloaded.
-        let is_past_preloading = has("libc.so") || has("libc-");
-        if has(LIBRARY_PREFIX) {
-            Self::Interceptor
-        } else if has("libOpenCL") && is_past_preloading {
-            Self::LoaderAlone
-        } else {
-            Self::Undecided
-        }
-    }
+/// Whether a library has the function by which a loader enters a driver.
+fn is_driver(library: &Path) -> bool {
+    let exports_it = |elf: &Elf<'_>| {
+        let mut defined = elf.dynamic_symbols().filter(ObjectSymbol::is_definition);
+        Some(defined.any(|symbol| symbol.name() == Ok("clGetExtensionFunctionAddress")))
+    };
+    inspect(library, exports_it).unwrap_or(false)
 }
 
 fn describe(pid: i32) -> Unreached {
@@ -170,11 +188,14 @@ fn describe(pid: i32) -> Unreached {
     };
     let name = read(pid, "comm").unwrap_or_default();
     let name = String::from_utf8_lossy(name.trim_ascii_end());
-    Unreached { errno, note: format!("`{name}` loaded OpenCL but was not traced: {advice}") }
+    Unreached { errno, note: format!("`{name}` used OpenCL but was not traced: {advice}") }
 }
 
+/// Our id as `/proc` has it, which may belong to another namespace than we do.
 fn launcher() -> i32 {
-    getpid().as_raw_nonzero().get()
+    static ID: LazyLock<Option<i32>> =
+        LazyLock::new(|| fs::read_link("/proc/self").ok()?.to_str()?.parse().ok());
+    ID.unwrap_or_default()
 }
 
 /// A process, its parent, and so on.

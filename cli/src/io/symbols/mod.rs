@@ -2,7 +2,7 @@
 
 mod binary;
 mod call_sites;
-mod files;
+pub mod files;
 mod names;
 mod ownership;
 mod python_methods;
