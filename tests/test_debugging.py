@@ -150,6 +150,14 @@ def test_programs_are_saved_under_their_hashes(clscope):
     assert set(dumped(clscope, "*.cl")) | set(dumped(clscope, "*.options")) == names
 
 
+def test_a_saved_source_that_the_user_has_edited_stays(clscope):
+    with_plugin(clscope, "program-dump", faulty("builds"), folder="dump")
+    edited = min((clscope.folder / "dump").glob("*.cl"))
+    edited.write_text("// mine")
+    assert "kept 1 edited source" in with_plugin(clscope, "program-dump", faulty("builds"), folder="dump").stderr
+    assert edited.read_text() == "// mine"
+
+
 def test_each_runtime_gives_its_binaries(clscope, runtime):
     with_plugin(clscope, "program-dump", faulty("transfers"), env=runtime, folder="dump", parts="binary")
     assert [name.endswith(".bin") and len(content) > 100 for name, content in dumped(clscope, "*").items()] == [True]

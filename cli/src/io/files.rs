@@ -202,6 +202,10 @@ impl Folder for SharedFolder {
         });
         saved.map_err(|error| cannot_write(&name, &error))
     }
+
+    fn has_other(&self, name: &str, content: &[u8]) -> bool {
+        fs::read(self.0.join(name)).is_ok_and(|found| found != content)
+    }
 }
 
 /// The screen. It is chosen at each write, since a later plugin may yet take standard output.

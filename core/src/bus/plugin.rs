@@ -79,6 +79,12 @@ pub enum Sink<'a> {
 pub trait Folder {
     /// Writes a whole file, at once. `name` has no slash.
     fn save(&mut self, name: &str, content: &[u8]) -> Result;
+
+    /// Whether it has a file of this name with other content.
+    #[doc(hidden)]
+    fn has_other(&self, _name: &str, _content: &[u8]) -> bool {
+        false
+    }
 }
 
 /// The surroundings of a plugin: the command line, the browser page or a test.

@@ -52,6 +52,8 @@ struct ProgramDump {
     options: Options,
     folder: Box<dyn Folder>,
     saved: HashSet<String>,
+    /// The sources that were there already, with changes that the user has made for `--sources`.
+    edited: HashSet<String>,
     saw_program: bool,
 }
 
@@ -68,7 +70,13 @@ impl Definition for ProgramDump {
             return Err(Error::option("parts", "name at least one"));
         }
         let folder = host.open_folder(&options.folder).map_err(|error| Error::option("folder", error))?;
-        Ok(Self { options, folder, saved: HashSet::default(), saw_program: false })
+        Ok(Self {
+            options,
+            folder,
+            saved: HashSet::default(),
+            edited: HashSet::default(),
+            saw_program: false,
+        })
     }
 }
 
@@ -88,13 +96,18 @@ impl Plugin for ProgramDump {
             };
             self.saw_program = true;
             let wanted = PARTS.iter().find(|part| part.1 == word && self.options.parts.contains(&part.0));
-            let Some((.., ending)) = wanted else { continue };
+            let Some((part, _, ending)) = wanted else { continue };
             let mut words: Vec<_> = hashes.iter().take(3).map(|hash| format!("{hash:016x}")).collect();
             let device = field(key::DEVICE_NAME).and_then(Value::as_text).unwrap_or_default();
             let device = device.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
             words.extend(device.take(4).map(|word| word[..word.len().min(16)].into()));
             let name = format!("{}.{ending}", words.join("-"));
-            if !self.saved.contains(&name) {
+            if self.saved.contains(&name) {
+                continue;
+            }
+            if *part == Part::Source && self.folder.has_other(&name, content) {
+                self.edited.insert(name);
+            } else {
                 self.folder.save(&name, content)?;
                 self.saved.insert(name);
             }
@@ -108,6 +121,10 @@ impl Plugin for ProgramDump {
         } else {
             not_recorded(Self::NAME, "programs")
         });
+        if !self.edited.is_empty() {
+            let edited = counted(self.edited.len() as u64, "edited source");
+            batch.note(&format!("kept {edited} there; delete a file to get its original back"));
+        }
         Ok(())
     }
 }
