@@ -28,7 +28,7 @@ const PACKAGE_FOLDERS: [&str; 13] = [
     "/rustlib/src/",
     "/include/c++/",
     "/include/python3",
-    "/CL/",
+    "/include/CL/",
     "/boost/",
     "/_deps/",
     "/third_party/",
@@ -73,4 +73,12 @@ impl Ownership {
 fn is_installed(path: &str) -> bool {
     SYSTEM_FOLDERS.iter().any(|start| path.starts_with(start))
         || PACKAGE_FOLDERS.iter().any(|part| path.contains(part))
+}
+
+#[test]
+fn a_folder_called_cl_may_have_the_programs_own_code() {
+    let is_own =
+        |file: &str| Ownership::Program.is_own(&StackFrame { file: file.into(), ..StackFrame::default() });
+    assert!(is_own("/home/a/app/src/CL/blur.c"));
+    assert!(!is_own("/home/a/app/CL/opencl.hpp") && !is_own("/home/a/sdk/include/CL/Utils/Context.hpp"));
 }
