@@ -145,6 +145,16 @@ def test_a_rank_whose_launcher_is_killed_leaves_the_way_to_its_trace(clscope, tm
     assert len(Trace(tmp_path / "clscope.rank1.json").kernels) == 3
 
 
+def test_a_merge_tells_of_a_stale_rank_of_a_job_without_a_name(clscope, tmp_path):
+    for rank in "01":
+        clscope.run("record", "--", "true", env={"RANK": rank, "WORLD_SIZE": "2"})
+    stale = tmp_path / "clscope.rank1.json"
+    began = Trace(stale).info["origin"]["unix_ns"]
+    stale.write_text(stale.read_text().replace(str(began), str(int(began) - 3600 * 10**9)))
+    said = clscope.run("reshape", "clscope.rank0.json", stale.name, "-o", "m.json").stderr
+    assert "began over a minute apart, so they may be from different jobs" in said
+
+
 def test_a_merge_tells_of_ranks_that_make_no_whole_job(clscope):
     for name, rank in ("a", 0), ("a", 1), ("b", 1):
         env = {"PMI_RANK": str(rank), "PMI_SIZE": "2", "PMIX_NAMESPACE": name}

@@ -21,7 +21,7 @@ pub struct Origin {
     #[serde(skip)]
     pub job: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    unix_ns: Option<i64>,
+    pub unix_ns: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error_ns: Option<i64>,
     /// Where its time 0 is on the merged timeline.

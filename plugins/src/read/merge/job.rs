@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use super::align::Origin;
 
+/// Ranks of one job begin within this time.
+const START_NS: u64 = 60_000_000_000;
+
 /// What is wrong with them, for the user.
 pub fn faults(origins: &[Origin]) -> Vec<String> {
     let ranked: Vec<_> = origins.iter().filter_map(|origin| Some((origin.rank?, origin))).collect();
@@ -11,6 +14,12 @@ pub fn faults(origins: &[Origin]) -> Vec<String> {
     let mut faults = Vec::new();
     if let Some((_, other)) = ranked.iter().find(|(_, it)| (&it.job, it.ranks) != (&first.job, first.ranks)) {
         faults.push(format!("{} and {} are from different jobs", first.file, other.file));
+    } else if first.job.is_none()
+        && let Some((_, other)) = ranked.iter().find(|(_, it)| began_apart(first, it))
+    {
+        let (one, other) = (&first.file, &other.file);
+        faults
+            .push(format!("{one} and {other} began over a minute apart, so they may be from different jobs"));
     }
     let mut files = BTreeMap::new();
     let repeats =
@@ -24,4 +33,8 @@ pub fn faults(origins: &[Origin]) -> Vec<String> {
             .push(format!("only {count} of the job's {size} ranks are here; the first missing is {missing}"));
     }
     faults
+}
+
+fn began_apart(one: &Origin, other: &Origin) -> bool {
+    one.unix_ns.zip(other.unix_ns).is_some_and(|(one, other)| one.abs_diff(other) > START_NS)
 }
