@@ -30,6 +30,7 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
 use clscope_core::recording::format::{CONDITIONAL_VARIABLE, INTRUSION_VARIABLE};
+use clscope_core::recording::is_recording;
 use clscope_core::{Error, Needs, Pipeline, Registry, Result, Window, key};
 use tempfile::TempPath;
 
@@ -141,6 +142,7 @@ impl Launch {
         let sums_up = others.entries.pop_if(|last| is_summary(last) && last.options.is_empty()).is_some();
         let bus = others.build(registry, &mut files)?;
         let copy = self.keep_recording.as_deref().map(|name| files.open_apart(name)).transpose()?;
+        copy.iter().flat_map(|(_, draft)| draft).try_for_each(check_replaceable)?;
         kept::remove_unneeded();
         let retention = match self.ring_bytes {
             Some(bytes) => Retention::Ring { bytes },
@@ -288,4 +290,19 @@ fn announce(file: &str, is_trace: bool) {
         DEFAULT_OUTPUT => say(format_args!("wrote {file}; to see it, run: clscope view")),
         _ => say(format_args!("wrote {file}; to see it, run: clscope view {}", quoted(file.as_ref()))),
     }
+}
+
+/// Refuses to put a recording in place of another sort of file, such as the program after a forgotten file name.
+fn check_replaceable(draft: &Draft) -> Result {
+    let mut start = Vec::new();
+    if let Ok(earlier) = std::fs::File::open(draft.target()) {
+        earlier.take(8).read_to_end(&mut start)?;
+    }
+    if start.is_empty() || is_recording(&start) {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "{} is no recording; give --keep-recording a new file, such as run.clrec",
+        draft.name()
+    )))
 }
