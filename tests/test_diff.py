@@ -68,15 +68,32 @@ def test_a_crash_that_a_script_hides_leaves_a_partial_run(clscope):
 
 @pytest.mark.parametrize(
     ("earlier", "later", "verdict"),
-    [("nothing", "crashes_when_idle", "unclear"), ("crashes_when_idle", "crashes_when_idle", "faster")],
+    [
+        ("nothing", "crashes_when_idle", "unclear"),
+        ("nothing", "departs_in_error", "unclear"),
+        ("nothing", "crashes_after_a_failed_exec", "unclear"),
+        ("nothing", "is_refused", "unclear"),
+        ("departs", "crashes_when_idle", "unclear"),
+        ("departs", "nothing", "faster"),
+        ("nothing", "execs", "faster"),
+        ("crashes_when_idle", "crashes_when_idle", "faster"),
+        ("is_refused", "is_refused", "faster"),
+    ],
 )
-def test_so_does_one_between_commands_unless_every_run_ends_that_way(clscope, earlier, later, verdict):
+def test_so_does_another_mishap_unless_every_run_has_it(clscope, earlier, later, verdict):
     def record(ending, launches):
         script = ["sh", "-c", f'"$0" {ending} {launches} 200000; true', program("unawaited")]
         return clscope.record(script, env=runtimes.mock(), output=f"{launches}.json")
 
     parts = gate(clscope, record(earlier, 100), record(later, 40), status=0)["whole"]
     assert [part["verdict"] for part in parts if part["name"] == "kernel time"] == [verdict]
+
+
+def test_a_program_that_failed_halfway_is_not_faster(clscope):
+    failed = clscope.record([program("unawaited"), "fails", 40, 200_000], env=runtimes.mock(), status=3)
+    found = gate(clscope, ending_with(clscope, "nothing", 100), failed, status=0)
+    assert found["verdict"]["verdict"] == "unclear"
+    assert "in some runs but not all, the program exited with a status other than 0" in found["notes"]
 
 
 @pytest.mark.parametrize(("ending", "flags"), [("killed", []), ("nothing", ["--first-enqueue", "20"])])

@@ -1,6 +1,7 @@
 """The recording file: nothing done to it hurts the program, and nothing in it is lost unnoticed."""
 
 import json
+import os
 import random
 import re
 import signal
@@ -120,6 +121,28 @@ def test_a_process_that_confines_itself_before_its_first_call_is_recorded(clscop
 def test_so_is_each_worker_that_it_forks(clscope):
     trace = clscope.record(daemon("workers"), env=runtimes.mock()).trace
     assert (len(trace.calls), trace.info["lost"], trace.info["notes"]) == (60_000, 0, [])
+
+
+def test_the_crash_of_such_a_process_is_counted(clscope):
+    info = clscope.record(["sh", "-c", '"$@"; true', "sh", *daemon("crashes")], env=runtimes.mock()).trace.info
+    assert (info["abrupt_ends"], "still_running" in info) == (1, False)
+    assert ["without its exit handlers" in note for note in info["notes"]] == [True]
+
+
+def test_such_a_process_that_outlives_the_program_is_known_to_run(clscope):
+    run = clscope.record(daemon("detaches"), env=runtimes.mock())
+    os.kill(int(run.stdout), signal.SIGKILL)
+    assert run.trace.info["still_running"] > 0
+    assert run.trace.info["notes"] == ["the program left processes running, whose later work is missing"]
+
+
+def test_a_kept_recording_replaces_only_a_recording(clscope, tmp_path):
+    (tmp_path / "app").write_text("precious")
+    assert "app is no recording" in clscope.record(["true"], "--keep-recording", "app", status=2).stderr
+    assert (tmp_path / "app").read_text() == "precious"
+    (tmp_path / "run.clrec").touch()
+    for _ in range(2):
+        clscope.record(["true"], "--keep-recording", "run.clrec")
 
 
 def test_the_user_hears_that_such_a_process_is_not_sampled(clscope):

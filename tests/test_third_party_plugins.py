@@ -86,6 +86,7 @@ def test_anonymise_leaves_no_name_of_a_real_run(clscope, tmp_path, kind):
     assert len({kernel.name for kernel in hidden.kernels}) == len({kernel.name for kernel in named.kernels})
     assert sorted(call.name for call in hidden.calls) == sorted(call.name for call in named.calls)
     assert all(hidden.call_of(command) for command in hidden.commands)
+    assert {kernel.args["program"] for kernel in hidden.kernels} == {1}
 
 
 def test_anonymise_leaves_the_reports_figures_as_they_are(clscope, reshape):

@@ -127,6 +127,7 @@ typedef uint64_t ClscopeFrameFlags;
 #define ClscopeKey_UNMEASURED_TIMING 78
 #define ClscopeKey_LEFT_AT_EXIT 79
 #define ClscopeKey_ABRUPT_ENDS 80
+#define ClscopeKey_FAILED_PROGRAMS 81
 
 #define ClscopeTag_INT 0
 

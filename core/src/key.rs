@@ -176,6 +176,8 @@ keys! {
     UNMEASURED_TIMING = 78 "unmeasured_timing";
     /// Total: the unfinished commands of processes that exited by themselves, with no thread in a call.
     LEFT_AT_EXIT = 79 "left_at_exit";
-    /// Total: the processes that ended without their exit handlers: by a signal, `_exit` or `exec`.
+    /// Total: the processes that ended without their exit handlers: by a signal, or by `_exit` with a status other than 0.
     ABRUPT_ENDS = 80 "abrupt_ends";
+    /// Total: the launched programs that exited with a status other than 0.
+    FAILED_PROGRAMS = 81 "failed_programs";
 }

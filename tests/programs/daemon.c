@@ -1,6 +1,7 @@
 /* Changes its user or its root before its first OpenCL call. It runs as the only user of a namespace, where a change
  * of user fails. So it then leaves by a bare `chroot`, which clscope does not see. */
 #include "common.h"
+#include <signal.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -60,7 +61,30 @@ static void launches(void) {
     in_threads(1, own_kernels);
 }
 
+static void crashes(void) {
+    by_setuid();
+    raise(SIGKILL);
+}
+
+/* The child outlives its parent, which waits for its calls. */
+static void detaches(void) {
+    int ends[2];
+    OK(pipe(ends));
+    leave(setuid(NOBODY));
+    pid_t child = fork();
+    if (child) {
+        printf("%d\n", child);
+        OK(read(ends[0], &(char){0}, 1) != 1);
+        return;
+    }
+    close(STDOUT_FILENO), close(STDERR_FILENO);
+    serve();
+    OK(write(ends[1], "", 1) != 1);
+    sleep(60);
+}
+
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(by_setuid), MODE(by_seteuid), MODE(by_setfsuid), MODE(by_setreuid), MODE(by_setresuid),
-                    MODE(by_chroot), MODE(unseen), MODE(workers), MODE(closes_afterwards), MODE(launches));
+                    MODE(by_chroot), MODE(unseen), MODE(workers), MODE(closes_afterwards), MODE(launches),
+                    MODE(crashes), MODE(detaches));
 }

@@ -54,7 +54,39 @@ static void crashes_when_idle(void) {
     raise(SIGKILL);
 }
 
+static void fails(void) {
+    work();
+    exit(3);
+}
+
+static void is_refused(void) {
+    Lane lane = work();
+    OK(!clEnqueueNDRangeKernel(lane.queue, NULL, 1, NULL, &(size_t){1}, NULL, 0, NULL, NULL));
+}
+
+static void departs(void) {
+    work();
+    _exit(0);
+}
+
+static void departs_in_error(void) {
+    work();
+    _exit(3);
+}
+
+static void execs(void) {
+    work();
+    execlp("true", "true", NULL);
+}
+
+static void crashes_after_a_failed_exec(void) {
+    work();
+    execl("missing", "missing", NULL);
+    raise(SIGKILL);
+}
+
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(nothing), MODE(marker), MODE(unmap), MODE(same_kernel), MODE(other_kernel), MODE(killed),
-                    MODE(crashes), MODE(crashes_when_idle));
+                    MODE(crashes), MODE(crashes_when_idle), MODE(fails), MODE(is_refused), MODE(departs),
+                    MODE(departs_in_error), MODE(execs), MODE(crashes_after_a_failed_exec));
 }

@@ -247,8 +247,11 @@ impl Follower {
         let (status, _) = self.program.clone().wait();
         // The experiment and a process that still has the device would disturb each other.
         self.may_measure &= !self.has_opencl_process && !is_interrupted;
-        let ending = Ending { pid: self.program.pid(), end_ns, signal: status.signal() };
-        self.tail = self.marker.finish(&ending, &self.contention.totals());
+        let has_survivors = self.gaps.survivors;
+        let ending = Ending { pid: self.program.pid(), end_ns, has_survivors, signal: status.signal() };
+        let mut totals = Vec::from(self.contention.totals());
+        totals.extend(status.code().is_some_and(|code| code != 0).then_some((key::FAILED_PROGRAMS, 1)));
+        self.tail = self.marker.finish(&ending, &totals);
         self.size = self.file.metadata()?.len();
         self.reader.stop_growing(self.tail.clone())
     }
@@ -279,19 +282,19 @@ impl Source for Follower {
         let may_read = !self.awaits_timing_cost()
             && if self.is_ring { self.over } else { self.pace.as_mut().is_none_or(Pace::allows) };
         let more = !may_read || self.reader.read(batch, cx)?;
+        self.gaps.observe(batch);
         if !more {
             self.unreached_notes.iter().for_each(|note| batch.note(note));
         }
         if !more && self.gaps.survivors {
             // A helper such as a compiler's server must not make every run a partial one.
-            if self.has_opencl_process {
+            if self.has_opencl_process || self.gaps.has_running_process() {
                 batch.tally(key::STILL_RUNNING, 1);
                 batch.note("the program left processes running, whose later work is missing");
             } else {
                 batch.note("the program left processes running, which have not used OpenCL so far");
             }
         }
-        self.gaps.observe(batch);
         self.positions.send(self.settled.after(batch, self.file.stream_position()?, self.reader.now_ns()))?;
         if !more {
             let (gaps, preface, tail) =

@@ -1,6 +1,6 @@
 //! What a trace lacks. The user is told of that also where no summary is printed.
 
-use clscope_core::Batch;
+use clscope_core::{Batch, key};
 use clscope_plugins::Tally;
 
 #[derive(Clone, Default)]
@@ -17,6 +17,11 @@ impl Gaps {
 
     pub fn has_losses(&self) -> bool {
         self.tally.lost() > 0
+    }
+
+    /// Whether a process of the recording had not ended. Not each of those has a file in the live folder.
+    pub fn has_running_process(&self) -> bool {
+        self.tally.total(key::STILL_RUNNING) > 0
     }
 
     pub fn lines(&self) -> impl Iterator<Item = String> {

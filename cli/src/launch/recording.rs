@@ -55,6 +55,8 @@ pub struct Marker {
 pub struct Ending {
     pub pid: u64,
     pub end_ns: u64,
+    /// Whether any of its descendants still runs.
+    pub has_survivors: bool,
     /// The signal that killed it.
     pub signal: Option<i32>,
 }
@@ -145,7 +147,7 @@ impl Marker {
         Head::new(chunk::TOTALS, 0, ending.end_ns).build(&mut chunks, &fields.0);
 
         let mut fields = Body::default();
-        fields.number(field::NUMBER, ending.pid);
+        fields.number(field::NUMBER, ending.pid).flag(field::ENDED, !ending.has_survivors);
         if let Some(signal) = ending.signal {
             let name = signal_hook::low_level::signal_name(signal);
             fields.text(key::SIGNAL, &name.map_or_else(|| format!("signal {signal}"), String::from));

@@ -4,7 +4,7 @@
 #![expect(non_snake_case, reason = "the names are the C library's")]
 
 use super::collector;
-use crate::capture::Thread;
+use crate::capture::{Session, Thread};
 use crate::sys::jumps::{self, Jump};
 use crate::sys::libraries::NextFunction;
 use crate::sys::trampolines::jump_to_result;
@@ -65,6 +65,15 @@ unsafe fn follow_exit(_: *const usize) {
     }
 }
 
-unsafe fn follow_abrupt_exit(_: *const usize) {
+unsafe fn follow_abrupt_exit(status: *const usize) {
     collector::catch_up();
+    // The handler of a crash gives another status.
+    set_departed(status as usize as u8 == 0);
+}
+
+/// Notes whether the process is about to end by its own choice, so that this is not taken for a crash.
+pub fn set_departed(is_departing: bool) {
+    if let Some(session) = Session::running() {
+        session.log.set_departed(is_departing);
+    }
 }

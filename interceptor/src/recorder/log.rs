@@ -91,6 +91,10 @@ impl Log {
         let begun = progress.add_stream(storage).and_then(|first| {
             first.set(slab::PID, std::process::id().into());
             progress.chunks.write_begin()?;
+            if storage.is_confined() {
+                // No slab can tell the launcher that this process runs.
+                progress.chunks.write(chunk::STATUS, &live::status(0, 0, &[]).0, None)?;
+            }
             Ok(first)
         });
         let first = begun.inspect_err(|_| storage.abandon())?;
@@ -214,6 +218,14 @@ impl Log {
             }
             Ok(())
         });
+    }
+
+    /// Notes whether the process is about to end by its own choice, though without its exit handlers.
+    pub fn set_departed(&self, is_departing: bool) {
+        // The child of a `vfork` shares this memory, but is another process.
+        if self.first.get(slab::PID) == u64::from(std::process::id()) {
+            self.first.set(slab::DEPARTED, is_departing.into());
+        }
     }
 
     /// Gives up the parent's recording, in a forked child.

@@ -47,6 +47,8 @@ pub struct Storage {
     large_bytes: u64,
     /// Whether a slab has been refused. A later one would be taken for that one's stream.
     is_full: AtomicBool,
+    /// Whether the recording is reached only through the [`reserve`].
+    is_confined: bool,
 }
 
 impl Storage {
@@ -62,7 +64,16 @@ impl Storage {
         let large_bytes = if samples { LARGE_SLABS * LARGE_BYTES } else { 0 };
         let (mapped, is_full, folder) = (0.into(), false.into(), folder_of(path));
         if let Some(recording) = reserve::if_out_of_reach() {
-            return Ok(Self { recording, ring: None, folder, slabs: None, mapped, large_bytes, is_full });
+            return Ok(Self {
+                recording,
+                ring: None,
+                folder,
+                slabs: None,
+                mapped,
+                large_bytes,
+                is_full,
+                is_confined: true,
+            });
         }
         let ring = ring::find(path, ring_bytes, origin)?;
         let flags = if ring.is_some() { libc::O_WRONLY } else { libc::O_WRONLY | libc::O_APPEND };
@@ -86,7 +97,11 @@ impl Storage {
                 return Err(error);
             }
         };
-        Ok(Self { recording, ring, folder, slabs, mapped, large_bytes, is_full })
+        Ok(Self { recording, ring, folder, slabs, mapped, large_bytes, is_full, is_confined: false })
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.is_confined
     }
 
     /// How many bytes all processes have written. This goes back if a plain recording is emptied.

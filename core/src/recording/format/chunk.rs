@@ -32,13 +32,13 @@ pub const SYNC: u16 = 5;
 pub const GONE: u16 = 6;
 /// Like [`RECORDS`], with the records [packed](super::packed).
 pub const PACKED: u16 = 7;
-/// What a process's slabs tell beside their records: `LOST`, `ERRNO`, `OPEN_CALLS`, `SLABS`, `EXITED` and `ENDED`.
-/// Each replaces the one before. A process that has none was cut short.
+/// What a process's slabs tell beside their records: `LOST`, `ERRNO`, `OPEN_CALLS`, `SLABS`, `EXITED`, `DEPARTED`
+/// and `ENDED`. Each replaces the one before. A process that has none was cut short.
 pub const STATUS: u16 = 8;
 /// A process could not begin to record, because of `ERRNO`.
 pub const UNTRACED: u16 = 9;
 /// The launcher's last chunk. The program, whose process id is `NUMBER`, ended at the chunk's time. If a
-/// signal killed it, the chunk has the public field `SIGNAL`.
+/// signal killed it, the chunk has the public field `SIGNAL`. With `ENDED`, so had all of its descendants.
 pub const FINISH: u16 = 10;
 /// Totals that the launcher measured, as number fields whose keys name them.
 pub const TOTALS: u16 = 11;

@@ -56,6 +56,8 @@ pub const OPEN_CALLS: Name = Name(2067);
 pub const EXITED: Name = Name(2068);
 /// The process is no longer running.
 pub const ENDED: Name = Name(2069);
+/// The process has chosen to end without its exit handlers, by `_exit` with status 0 or by `exec`.
+pub const DEPARTED: Name = Name(2091);
 /// A launcher made the recording, which therefore ends with a [`FINISH`](super::chunk::FINISH).
 pub const LAUNCHED: Name = Name(2070);
 /// This many bytes after the first chunk are a ring. That makes the recording `TRIMMED`.

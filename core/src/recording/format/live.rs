@@ -93,6 +93,8 @@ pub mod slab {
     pub const LOST: usize = 9;
     /// In the first slab: the `errno` that stopped the capture, or 0.
     pub const ERRNO: usize = 10;
+    /// In the first slab: 1 if the process has [`DEPARTED`](super::field::DEPARTED).
+    pub const DEPARTED: usize = 11;
     /// The first word of the records.
     pub const DATA: usize = 16;
     /// The usual size of the whole, and the least.
@@ -137,6 +139,7 @@ pub fn salvage(process: u64, mut file: &[u64], ended: bool, now_ns: u64, out: &m
     }
     let mut fields = status(first_slab[slab::LOST], first_slab[slab::ERRNO], &open_calls);
     fields.number(field::SLABS, slabs.len() as u64).flag(field::ENDED, ended);
+    fields.flag(field::DEPARTED, first_slab[slab::DEPARTED] != 0);
     Head::new(chunk::STATUS, process, now_ns).build(out, &fields.0);
 }
 

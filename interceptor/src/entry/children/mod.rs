@@ -8,7 +8,7 @@ mod environment;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use self::environment::{Environment, Strings};
-use super::collector;
+use super::{collector, leaving};
 use crate::sys::libraries::NextFunction;
 use crate::sys::trampolines::pass_argument_list;
 
@@ -71,8 +71,11 @@ unsafe fn traced(envp: Strings, start: impl Fn(Strings) -> c_int) -> c_int {
 /// The same for an `exec`, after which nothing more can be collected.
 unsafe fn replace_process(envp: Strings, exec: impl Fn(Strings) -> c_int) -> c_int {
     collector::catch_up();
+    leaving::set_departed(true);
     // SAFETY: the program passes a valid environment.
-    unsafe { traced(envp, exec) }
+    let failure = unsafe { traced(envp, exec) };
+    leaving::set_departed(false);
+    failure
 }
 
 /// The shell command with our variables exported first, if the program has removed them from its own

@@ -9,7 +9,7 @@ use clscope_core::{
 use foldhash::HashMap;
 
 /// The fields that are kept if they hold numbers. Any other key could itself give something away.
-const NUMBERS: [Name; 21] = [
+const NUMBERS: [Name; 22] = [
     key::QUEUED_NS,
     key::SUBMIT_NS,
     key::DEVICE_NS,
@@ -21,6 +21,7 @@ const NUMBERS: [Name; 21] = [
     key::QUEUE,
     key::TRACER_NS,
     key::OBJECT,
+    key::PARENT,
     key::USER_EVENT,
     key::VALUE,
     key::COUNT,
@@ -34,12 +35,14 @@ const NUMBERS: [Name; 21] = [
 ];
 
 /// The names by which reports know pauses, kills and totals.
-const OWN_NAMES: [Name; 20] = [
+const OWN_NAMES: [Name; 22] = [
     key::NOT_CAPTURED,
     key::KILLED,
     key::LOST,
     key::UNFINISHED,
     key::LEFT_AT_EXIT,
+    key::ABRUPT_ENDS,
+    key::FAILED_PROGRAMS,
     key::OVERWRITTEN,
     key::TIMES_LOST,
     key::UNTRACED_FUNCTIONS,
@@ -65,6 +68,8 @@ struct Anonymise {
     /// For each sort of thing, the stand-in for each name. They are numbered as they appear.
     stand_ins: HashMap<&'static str, HashMap<Name, Name>>,
     tracks: HashMap<TrackId, TrackId>,
+    /// A number for each program's hash, by which someone who has the source could recognise it.
+    programs: HashMap<u64, u64>,
     /// How many notes, and events that only another tool understands, were left out.
     dropped: usize,
 }
@@ -100,7 +105,11 @@ impl Plugin for Anonymise {
             (event.category, event.flags) = (original.category, original.flags);
             (event.track, event.source) = (self.track(original.track, cx), self.track(original.source, cx));
             for (place, key, value) in input.fields.iter(original) {
-                if place != Place::Outer && is_harmless(key, value) {
+                if let Some(hash) = value.as_u64().filter(|_| key == key::PROGRAM) {
+                    let next = self.programs.len() as u64 + 1;
+                    let number = *self.programs.entry(hash).or_insert(next);
+                    batch.fields.add(&mut event, place, key, Value::Uint(number));
+                } else if place != Place::Outer && is_harmless(key, value) {
                     batch.fields.add(&mut event, place, key, value);
                 }
             }

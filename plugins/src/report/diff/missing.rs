@@ -1,18 +1,42 @@
 //! What two totals may lack, because a run is partial or has left commands unfinished.
 
+use std::collections::BTreeSet;
+
 use super::cost::Cost;
 use super::timings::Timings;
 
-/// Whether each side has a run that is partial.
-pub fn partial_sides(sides: [&[Timings]; 2]) -> [bool; 2] {
-    let may_hide_crash = may_hide_crash(sides);
-    sides.map(|runs| runs.iter().any(|run| run.is_partial || (may_hide_crash && run.has_abrupt_end)))
+/// Something that may have cost a run some of its commands. If all the compared runs have it, it is taken for the
+/// program's way, as with a pool that kills its workers, or a tuner that tries sizes which do not fit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mishap {
+    AbruptEnd,
+    FailedProgram,
+    RefusedCommand,
+    Filter,
 }
 
-/// Whether only some of the runs have an abrupt end. If all have, that is the program's way, as with a pool of workers.
-pub fn may_hide_crash(sides: [&[Timings]; 2]) -> bool {
+impl Mishap {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::AbruptEnd => "a process ended without its exit handlers, so it may have crashed",
+            Self::FailedProgram => "the program exited with a status other than 0",
+            Self::RefusedCommand => "a call that enqueues a command failed",
+            Self::Filter => "a filter may have removed commands",
+        }
+    }
+}
+
+/// The mishaps that some of the runs have, but not all.
+pub fn uneven_mishaps(sides: [&[Timings]; 2]) -> BTreeSet<Mishap> {
     let runs = || sides.into_iter().flatten();
-    runs().any(|run| run.has_abrupt_end) && !runs().all(|run| run.has_abrupt_end)
+    let all = runs().flat_map(|run| &run.mishaps);
+    all.filter(|mishap| !runs().all(|run| run.mishaps.contains(mishap))).copied().collect()
+}
+
+/// Whether each side has a run that is partial.
+pub fn partial_sides(sides: [&[Timings]; 2]) -> [bool; 2] {
+    let uneven = uneven_mishaps(sides);
+    sides.map(|runs| runs.iter().any(|run| run.is_partial || !run.mishaps.is_disjoint(&uneven)))
 }
 
 /// What the totals of a comparison may lack.

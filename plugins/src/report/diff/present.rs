@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::change::{Change, SEVERAL_RUNS, median, minimum};
 use super::cost::Cost;
 use super::gate::{JudgedKernel, Judgement, Part, Standing, Verdict};
-use super::missing::{may_hide_crash, partial_sides};
+use super::missing::{partial_sides, uneven_mishaps};
 use super::pairing::changed_device;
 use super::timings::Kernel;
 use crate::report::analysis::namesakes::BuildOptions;
@@ -438,12 +438,8 @@ fn notes(judgement: &Judgement) -> Vec<String> {
             notes.extend(run.notes.iter().map(|note| format!("{which}: {note}")));
         }
     }
-    if may_hide_crash(judgement.sides) {
-        notes.push(
-            "in some runs but not all, a process ended without its exit handlers, so it may have crashed"
-                .into(),
-        );
-    }
+    let mishaps = uneven_mishaps(judgement.sides).into_iter();
+    notes.extend(mishaps.map(|mishap| format!("in some runs but not all, {}", mishap.description())));
     let [is_earlier_partial, is_later_partial] = partial_sides(judgement.sides);
     if is_earlier_partial {
         notes.push("an earlier run is partial, so only typical launches are judged, and no totals".into());

@@ -518,6 +518,20 @@ fn no_total_is_judged_against_a_partial_earlier_run() {
 }
 
 #[test]
+fn a_mishap_makes_a_run_partial_unless_every_run_has_it() {
+    for name in [key::ABRUPT_ENDS, key::FAILED_PROGRAMS, key::COMMAND_FILTERS] {
+        let unlucky = |count| {
+            let mut run = k(count, 1000);
+            run.trace.batch.tally(name, 1);
+            run
+        };
+        assert_eq!(outcome(k(100, 1000), unlucky(30)), "unclear []");
+        assert_eq!(outcome(unlucky(100), k(300, 1000)), "unclear []");
+        assert_eq!(outcome(unlucky(100), unlucky(30)), "faster []");
+    }
+}
+
+#[test]
 fn a_partial_run_may_have_replaced_a_kernel_or_have_idled_until_it_was_stopped() {
     let apart = || run().steady("a", 50, 1000).steady("b", 50, 1000);
     let only_a = |count| partial(run().steady("a", count, 1000), CUTS[0]);

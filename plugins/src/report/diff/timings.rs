@@ -1,5 +1,6 @@
 //! Reads one run into the few figures that a comparison needs.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use clscope_core::{
@@ -11,6 +12,7 @@ use indexmap::IndexMap;
 
 use super::cost::{Cost, Launches, Load, Workers, Yardstick};
 use super::coverage::Coverage;
+use super::missing::Mishap;
 use super::stalls::Stalls;
 use crate::Tally;
 use crate::report::analysis::labels::{PlainNames, device_of};
@@ -72,8 +74,7 @@ pub struct Timings {
     pub(super) workers: Option<Workers>,
     /// Whether any number of commands may be missing, so that all totals are lower bounds.
     pub(super) is_partial: bool,
-    /// Whether a process of it ended without its exit handlers.
-    pub(super) has_abrupt_end: bool,
+    pub(super) mishaps: BTreeSet<Mishap>,
     pub(super) notes: Vec<String>,
 }
 
@@ -130,6 +131,7 @@ struct Seen {
     span_ns: Option<(i64, i64)>,
     first_kernel_ns: Option<i64>,
     failed_kernels: u64,
+    mishaps: BTreeSet<Mishap>,
     was_cut: bool,
     notes: Vec<String>,
 }
@@ -168,6 +170,9 @@ impl Seen {
         }
         self.include(slice);
         self.failed_kernels += u64::from(slice.category == Category::KERNEL && has_failed(slice));
+        if slice.category == Category::CALL && slice.error != 0 && slice.meaning.role.enqueues() {
+            self.mishaps.insert(Mishap::RefusedCommand);
+        }
         let Some(work) = Work::of(slice, fields) else { return };
         match slice.category {
             Category::KERNEL => self.add_kernel(slice, work, fields, cx),
@@ -300,6 +305,13 @@ impl Seen {
             || [key::LOST, key::OVERWRITTEN, key::STILL_RUNNING, key::TIME_FILTERS]
                 .iter()
                 .any(|&name| self.tally.total(name) > 0);
+        let counted_mishaps = [
+            (key::ABRUPT_ENDS, Mishap::AbruptEnd),
+            (key::FAILED_PROGRAMS, Mishap::FailedProgram),
+            (key::COMMAND_FILTERS, Mishap::Filter),
+        ];
+        let happened = counted_mishaps.into_iter().filter(|&(name, _)| self.tally.total(name) > 0);
+        self.mishaps.extend(happened.map(|(_, mishap)| mishap));
         if self.tally.untimed > 0 {
             self.notes.push(format!(
                 "{} went untimed, so totals are estimates",
@@ -356,7 +368,7 @@ impl Seen {
             yardstick: (core_ns > 0.0 && memory_ns > 0.0).then_some(Yardstick { core_ns, memory_ns }),
             workers: (has_all_their_work && worker_ns > 0.0).then_some(workers),
             is_partial,
-            has_abrupt_end: self.tally.total(key::ABRUPT_ENDS) > 0,
+            mishaps: self.mishaps,
             notes: self.notes,
         }
     }

@@ -139,6 +139,7 @@ impl Format2 {
                 status.open_calls.retain(|call| call.stream >= slabs);
                 status.open_calls.extend(open_calls(fields));
                 status.exited |= fields.has(field::EXITED);
+                status.departed = fields.has(field::DEPARTED);
                 status.ended |= fields.has(field::ENDED);
                 status.is_running = !status.exited && !status.ended;
                 if status.ended && !status.exited && process.streams.len() as u64 > slabs {
@@ -159,6 +160,16 @@ impl Format2 {
 
     fn finish(&mut self, head: Head, fields: ChunkFields<'_>, run: &mut Run) {
         self.awaits_finish = false;
+        if fields.has(field::ENDED) {
+            // The launcher could not see a process end that has no file in the live folder.
+            for process in run.processes.values_mut().filter(|process| process.status.is_running) {
+                (process.status.is_running, process.status.ended) = (false, true);
+                run.out.note(
+                    "a process that had changed its user or its root ended without its exit handlers; if it was \
+                     killed, its last calls may be missing, though no command is",
+                );
+            }
+        }
         // The program may be a script, whose children made the calls.
         let track = self.tracks.get(&fields.number(field::NUMBER)).or(self.tracks.values().max());
         if let (Some(&track), true) = (track, fields.has(key::SIGNAL)) {

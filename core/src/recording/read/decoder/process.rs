@@ -28,6 +28,8 @@ pub struct Status {
     pub open_calls: Vec<OpenCall>,
     /// Whether the process came to its exit handlers.
     pub exited: bool,
+    /// Whether it chose to end without them.
+    pub departed: bool,
     /// Whether it is known to be running no more.
     pub ended: bool,
     /// Whether it is known to have been running when the recording was read.
@@ -147,7 +149,7 @@ impl Process {
     /// ended, if it was killed in the middle of a call.
     pub fn end(mut self, gone_ns: Option<i64>, out: &mut Output, cx: &mut Context) -> Option<i64> {
         self.drain(u64::MAX, out, cx);
-        let Status { lost, errno, open_calls, exited, ended, .. } = self.status;
+        let Status { lost, errno, open_calls, exited, departed, ended, .. } = self.status;
         out.lose(lost);
         out.lose(self.streams.lost);
         if errno != 0 {
@@ -184,7 +186,7 @@ impl Process {
         if exited && !was_in_a_call {
             out.left_at_exit += out.unfinished - unfinished_before;
         }
-        out.abrupt_ends += u64::from(ended && !exited);
+        out.abrupt_ends += u64::from(ended && !exited && !departed);
         (ended && !exited && was_in_a_call).then_some(end_ns)
     }
 
