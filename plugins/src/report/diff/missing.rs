@@ -3,28 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cost::Cost;
-use super::timings::Timings;
-
-/// Something that may have cost a run some of its commands. If all the compared runs have it, it is taken for the
-/// program's way, as with a pool that kills its workers, or a tuner that tries sizes which do not fit.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mishap {
-    AbruptEnd,
-    FailedProgram,
-    RefusedCommand,
-    Filter,
-}
-
-impl Mishap {
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::AbruptEnd => "a process ended without its exit handlers, so it may have crashed",
-            Self::FailedProgram => "the program exited with a status other than 0",
-            Self::RefusedCommand => "a call that enqueues a command failed",
-            Self::Filter => "a filter may have removed commands",
-        }
-    }
-}
+use super::timings::{Mishap, Timings};
 
 /// The mishaps that some of the runs have, but not all.
 pub fn uneven_mishaps(sides: [&[Timings]; 2]) -> BTreeSet<Mishap> {

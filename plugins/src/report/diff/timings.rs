@@ -12,7 +12,6 @@ use indexmap::IndexMap;
 
 use super::cost::{Cost, Launches, Load, Workers, Yardstick};
 use super::coverage::Coverage;
-use super::missing::Mishap;
 use super::stalls::Stalls;
 use crate::Tally;
 use crate::report::analysis::labels::{PlainNames, device_of};
@@ -51,6 +50,27 @@ impl Kernel {
 
     pub fn launches(&self, size: u64) -> Option<&Launches> {
         self.sizes.iter().find(|launches| launches.size == size)
+    }
+}
+
+/// Something that may have cost a run some of its commands. If all the compared runs have it, it is taken for the
+/// program's way, as with a pool that kills its workers, or a tuner that tries sizes which do not fit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mishap {
+    AbruptEnd,
+    FailedProgram,
+    RefusedCommand,
+    Filter,
+}
+
+impl Mishap {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::AbruptEnd => "a process ended without its exit handlers, so it may have crashed",
+            Self::FailedProgram => "the program exited with a status other than 0",
+            Self::RefusedCommand => "a call that enqueues a command failed",
+            Self::Filter => "a filter may have removed commands",
+        }
     }
 }
 
