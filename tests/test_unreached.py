@@ -49,6 +49,7 @@ def test_a_child_of_a_bare_system_call(clscope, flags):
     trace, said = record(clscope, f"{BARE}; true", *flags)
     assert (trace.info["lost"], named(trace)) == (1, ["app"])
     assert "Pass the environment on" in said
+    assert "1 (out of the interceptor's reach)" in said
 
 
 def test_a_kept_recording_has_the_count(clscope):

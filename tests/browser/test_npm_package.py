@@ -145,3 +145,21 @@ def test_a_preview_reads_a_persistent_kernel_again_for_a_plugin_behind_its_timel
     )
     assert result.stdout.count("top kernels") == 1 and result.stdout.endswith("true\n")
     assert "second" not in result.stdout
+
+
+def test_a_full_disk_in_a_recording_is_told_by_its_number(node, clscope, tmp_path):
+    (tmp_path / "small").mkdir()
+    script = 'mount -t tmpfs -o size=200k small small && TMPDIR="$PWD/small" exec "$@"'
+    record = [clscope.binary, "record", "--keep-recording", "run.clrec", "--", program("crowds"), "forks", 60]
+    clscope.untraced(["unshare", "-rm", "sh", "-c", script, "sh", *record], env=runtimes.mock())
+    result = node(
+        """
+        import { readFileSync } from "node:fs";
+        import { preview } from "clscope";
+        const bytes = readFileSync("run.clrec");
+        const read = (offset: number, into: Uint8Array) => bytes.copy(into, 0, offset);
+        const inputs = [{ name: "run.clrec", size: bytes.length, read }];
+        console.log(preview({ inputs, pipeline: "", open: () => () => {}, print: () => {} }).notes);
+        """
+    )
+    assert re.search(r"could not record.*error 28 of Linux", result.stdout)

@@ -50,9 +50,9 @@ pub fn tail(recording: &Path) -> Vec<u8> {
 }
 
 /// Counts as lost a process that cannot leave word of that itself.
-pub fn mark_untraced(recording: &Path, errno: Errno) {
+pub fn mark_unreached(recording: &Path) {
     // A process's id in the recording is a time, which no other has.
-    let entry = Entry::Untraced { process: now_ns(), errno: errno.raw_os_error() as u64 };
+    let entry = Entry::Untraced { process: now_ns(), errno: live::OUT_OF_REACH };
     let _ = File::create(folder_of(recording).join(entry.name()));
 }
 

@@ -23,7 +23,7 @@ use super::sampler::Sampler;
 use super::summary::Summary;
 use super::timing_costs;
 use super::trim::{Settled, Trim};
-use super::unreached::{Lookout, Unreached};
+use super::unreached::Lookout;
 use crate::io::files::Files;
 use crate::io::input::{self, Stop, Stored};
 use crate::io::prefetcher::Prefetcher;
@@ -197,7 +197,8 @@ struct Follower {
     marker: Marker,
     program: Program,
     contention: Contention,
-    unreached: Receiver<Unreached>,
+    /// A note for each descendant that the interceptor has not reached.
+    unreached: Receiver<String>,
     /// Many processes of one program share a note.
     unreached_notes: BTreeSet<String>,
     sampler: Option<Sampler>,
@@ -223,9 +224,9 @@ impl Follower {
         self.checked_ns = now_ns();
         // Asked before the live folder is read, so that no process can begin unseen.
         let (end_ns, has_descendants) = (self.program.end_ns(), self.program.has_descendants());
-        for process in self.unreached.try_iter() {
-            self.marker.mark_untraced(process.errno);
-            self.unreached_notes.insert(process.note);
+        for note in self.unreached.try_iter() {
+            self.marker.mark_unreached();
+            self.unreached_notes.insert(note);
         }
         let gone_ns = || self.program.end_ns().unwrap_or_else(now_ns);
         let running = self.marker.mark_gone(gone_ns);
@@ -249,7 +250,7 @@ impl Follower {
         self.may_measure &= !self.has_opencl_process && !is_interrupted;
         let has_survivors = self.gaps.survivors;
         let ending = Ending { pid: self.program.pid(), end_ns, has_survivors, signal: status.signal() };
-        let mut totals = Vec::from(self.contention.totals());
+        let mut totals = self.contention.totals();
         totals.extend(status.code().is_some_and(|code| code != 0).then_some((key::FAILED_PROGRAMS, 1)));
         self.tail = self.marker.finish(&ending, &totals);
         self.size = self.file.metadata()?.len();

@@ -11,7 +11,6 @@ use clscope_core::recording::format::field::{self, Body};
 use clscope_core::recording::format::live as format;
 use clscope_core::recording::format::ring::Ring;
 use clscope_core::{Name, key};
-use rustix::io::Errno;
 use rustix::time::ClockId;
 use tempfile::TempDir;
 
@@ -114,8 +113,8 @@ impl Recording {
 
 impl Marker {
     /// Counts as lost a process that cannot leave word of that itself.
-    pub fn mark_untraced(&self, errno: Errno) {
-        live::mark_untraced(&self.path, errno);
+    pub fn mark_unreached(&self) {
+        live::mark_unreached(&self.path);
     }
 
     /// Moves into the recording what the processes that had ended by `at_ns` left in the live folder.

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use clscope_core::recording::format::{LIBRARY_PREFIX, PATH_VARIABLE};
 use clscope_stackwalk::Mapping;
 use object::{Object, ObjectSymbol};
-use rustix::io::Errno;
 use rustix::time::ClockId;
 
 use super::program::Program;
@@ -27,14 +26,6 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// However many processes there are, looking takes this much processor time and then a hundredth of the run at most.
 const ALLOWANCE: Duration = Duration::from_millis(20);
 const AGE_PER_COST: u32 = 100;
-
-/// A process that the interceptor has not reached.
-pub struct Unreached {
-    /// The cause that the recording gives.
-    pub errno: Errno,
-    /// Names its program, and says what to do.
-    pub note: String,
-}
 
 /// The kernel's auxiliary vector of a process. It changes with `exec` but not with `fork`, so it tells us when
 /// another program has started.
@@ -58,12 +49,13 @@ impl Lookout {
         Self { recording, is_ours, settled: HashSet::new(), is_driver: HashMap::new() }
     }
 
-    /// Looks until the run is over. It takes a thread, since reading the map of a stuck process can block.
-    pub fn watch(mut self, program: Program) -> Receiver<Unreached> {
+    /// Looks until the run is over, and sends a note for each unreached process. It takes a thread, since reading
+    /// the map of a stuck process can block.
+    pub fn watch(mut self, program: Program) -> Receiver<String> {
         let ((sender, found), started) = (channel(), Instant::now());
         std::thread::spawn(move || {
             while program.has_descendants() {
-                self.look().into_iter().for_each(|process| _ = sender.send(process));
+                self.look().into_iter().for_each(|note| _ = sender.send(note));
                 let cost = Duration::from_nanos(clock_ns(ClockId::ThreadCPUTime));
                 let until_paid =
                     (cost.saturating_sub(ALLOWANCE) * AGE_PER_COST).saturating_sub(started.elapsed());
@@ -74,8 +66,8 @@ impl Lookout {
         found
     }
 
-    /// The unreached processes that no earlier look has found.
-    fn look(&mut self) -> Vec<Unreached> {
+    /// The notes for the unreached processes that no earlier look has found.
+    fn look(&mut self) -> Vec<String> {
         let traced: HashSet<_> =
             live::processes(&self.recording).iter().filter(|it| it.is_running).map(|it| it.pid).collect();
         let (mut found, mut running) = (Vec::new(), HashSet::new());
@@ -89,14 +81,14 @@ impl Lookout {
                 Libraries::Undecided => continue,
                 Libraries::Interceptor => {}
                 Libraries::DriverAlone => {
-                    let unreached = (!self.is_excused(pid)).then(|| describe(pid));
+                    let note = (!self.is_excused(pid)).then(|| describe(pid));
                     // An exit or an `exec` in the meantime would have cut short what we have read.
                     if self.libraries(pid) != Libraries::DriverAlone
                         || read(pid, "auxv").as_ref() != Some(&image)
                     {
                         continue;
                     }
-                    found.extend(unreached);
+                    found.extend(note);
                 }
             }
             self.settled.insert(image);
@@ -174,21 +166,16 @@ fn is_driver(library: &Path) -> bool {
     inspect(library, exports_it).unwrap_or(false)
 }
 
-fn describe(pid: i32) -> Unreached {
-    let (errno, advice) = if names_our_library(pid, "LD_PRELOAD") {
-        (
-            Errno::ACCESS,
-            "it could not load the interceptor, as after a change of user or root. Run clscope as that user",
-        )
+/// Names the process's program, and says what to do.
+fn describe(pid: i32) -> String {
+    let advice = if names_our_library(pid, "LD_PRELOAD") {
+        "it could not load the interceptor, as after a change of user or root. Run clscope as that user"
     } else {
-        (
-            Errno::NOTSUP,
-            "it was started without clscope's variables. Pass the environment on to it, or run clscope on it directly",
-        )
+        "it was started without clscope's variables. Pass the environment on to it, or run clscope on it directly"
     };
     let name = read(pid, "comm").unwrap_or_default();
     let name = String::from_utf8_lossy(name.trim_ascii_end());
-    Unreached { errno, note: format!("`{name}` used OpenCL but was not traced: {advice}") }
+    format!("`{name}` used OpenCL but was not traced: {advice}")
 }
 
 /// Our id as `/proc` has it, which may belong to another namespace than we do.

@@ -9,6 +9,8 @@ use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use clscope_core::recording::format::live::OUT_OF_REACH;
+
 use super::dlmopen;
 use crate::api::types::{CL_SUCCESS, cl_int, cl_uint};
 use crate::api::{DispatchTable, Function, Handle};
@@ -21,8 +23,6 @@ use crate::sys::storage;
 use crate::sys::trampolines::pass_return_address;
 
 const GET_PLATFORMS: &CStr = c"clIcdGetPlatformIDsKHR";
-/// The cause that the recording gives.
-const ERRNO: u64 = libc::ENOTSUP as u64;
 
 type Lookup = unsafe extern "C" fn(*const c_char) -> Address;
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut Handle, *mut cl_uint) -> cl_int;
@@ -151,7 +151,7 @@ fn has_hidden_loader() -> bool {
 /// Keeps the launcher's count up to date, for the case that the process never gets to [`report`].
 fn set_counted(is_counted: bool) {
     match (IS_COUNTED.swap(is_counted, Relaxed), is_counted) {
-        (false, true) => storage::count_untraced(ERRNO),
+        (false, true) => storage::count_untraced(OUT_OF_REACH),
         (true, false) => storage::uncount_untraced(),
         _ => {}
     }
@@ -180,7 +180,7 @@ pub fn report() {
          Link it with libOpenCL.so",
         std::process::id()
     ));
-    storage::mark_untraced(recording, CONFIG.start_ns, ERRNO);
+    storage::mark_untraced(recording, CONFIG.start_ns, OUT_OF_REACH);
 }
 
 /// Nothing is preloaded into a namespace of `dlmopen`, so only our layer can bring the interceptor there.

@@ -21,6 +21,9 @@ pub fn folder(recording: &Path) -> PathBuf {
 /// A launcher puts a file of this name in the folder. It then removes the others itself.
 pub const LAUNCHER: &str = "launcher";
 
+/// Stands for the `errno` of a process whose calls the interceptor could not get at. Linux has no error so high.
+pub const OUT_OF_REACH: u64 = 4096;
+
 /// The words of the [`LAUNCHER`] file. A process maps them as it starts, so that it can still be counted once it
 /// has shut itself out of the folder, as by changing its user or its root.
 pub mod shut_out {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
+use super::cause::cause;
 use super::run::{Run, Then};
 use crate::recording::format::chunk::{self, Head, OpenCall, Span, Sync};
 use crate::recording::format::{field, packed, stacks};
@@ -191,7 +192,7 @@ impl Format2 {
             self.count_missing_head(*records, run);
         }
         for (&errno, processes) in &self.untraced {
-            let cause = std::io::Error::from_raw_os_error(errno as i32);
+            let cause = cause(errno);
             run.out.lose(processes.len() as u64);
             run.out.note(&format!(
                 "processes that could not record, each counted as one lost record: {} ({cause})",

@@ -2,6 +2,7 @@
 //! events depend only on the bytes.
 
 mod boots;
+mod cause;
 mod format1;
 mod format2;
 mod objects;

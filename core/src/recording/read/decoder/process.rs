@@ -1,5 +1,6 @@
 //! One process of a recording: its records, and how far its events are known.
 
+use super::cause::cause;
 use super::objects::Objects;
 use crate::recording::format::chunk::{OpenCall, Sync};
 use crate::recording::format::field;
@@ -153,7 +154,7 @@ impl Process {
         out.lose(lost);
         out.lose(self.streams.lost);
         if errno != 0 {
-            let cause = std::io::Error::from_raw_os_error(errno as i32);
+            let cause = cause(errno);
             out.note(&format!("capture stopped early, since the recording could not be written: {cause}"));
         }
         if self.is_sampling && ended && !exited {
