@@ -439,13 +439,23 @@ static void doubling(void) {
     finish_all();
 }
 
-/* A kernel takes the root of a float that comes as an integer. For FIRST from 0 to 2, that is a NaN, -1, or -1 beside
- * a NaN. */
+/* A kernel takes the roots of floats that come as integers. Unless FIRST is 1, a NaN comes first. Unless it is 0, a -1
+ * follows. */
 static void unpacking(void) {
-    build_other("kernel void unpack(global uint *x, global float *y) { y[0] = sqrt(as_float(x[0])); }");
-    cl_mem x = floats(first == 1 ? 4 : NAN);
-    if (first) set(x, 0, -1);
-    RUN(one, unpack, 1, x, floats(0));
+    build_other("kernel void unpack(global uint *x, global float *y) {"
+                "  y[get_global_id(0)] = sqrt(as_float(x[get_global_id(0)])); }");
+    cl_mem x = floats(4);
+    if (first != 1) set(x, 7, NAN);
+    if (first != 0) set(x, 100, -1);
+    RUN(one, unpack, N, x, floats(0));
+    finish_all();
+}
+
+/* The integer FIRST leads to a NaN or an infinity by its value, in a program that also takes integers for floats. */
+static void converting(void) {
+    build_other("kernel void convert(global int *x, global float *y) { y[0] = sqrt(30000.f - x[0]) / (x[0] + 1); }"
+                "kernel void unpack(global uint *x, global float *y) { y[0] = as_float(x[0]); }");
+    RUN(one, convert, 1, buffer_from(&(cl_int){first}, sizeof(cl_int)), floats(0));
     finish_all();
 }
 
@@ -585,5 +595,5 @@ int main(int argc, char **argv) {
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
                     MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying),
                     MODE(mapped_column), MODE(searching), MODE(unreached), MODE(doubling), MODE(called_back),
-                    MODE(unpacking));
+                    MODE(unpacking), MODE(converting));
 }

@@ -78,28 +78,6 @@ pub fn first_new(subject: &Subject, outputs: &[usize], prefixes: &[String]) -> R
     outcome
 }
 
-/// Whether a number that the launch has `made` goes away once none of its integers has the bits of a NaN or an infinity.
-pub fn comes_from_integers(subject: &Subject, made: NonFinite) -> Result<bool> {
-    let experiment = Experiment::on(subject, Rehearsal::with_sentinels(subject)?)?;
-    let mut altered = experiment.inputs.clone();
-    for (operand, bytes) in subject.operands.iter().zip(&mut altered) {
-        if subject.may_reinterpret(operand) {
-            let tops = bytes.iter_mut().skip(1).step_by(2).filter(|top| **top & EXPONENT == EXPONENT);
-            // Without the exponent's highest bit, it is a number near 1.
-            tops.for_each(|top| *top &= !0x40);
-        }
-    }
-    if altered == experiment.inputs {
-        return Ok(false);
-    }
-    let result = experiment.run(&altered)?;
-    let is_finite_in = |contents: &Contents| {
-        let bytes = subject.operands[made.operand].floats.number_at(made.byte);
-        bytes.and_then(|bytes| contents[made.operand].get(bytes)).is_some_and(|it| float(it).is_finite())
-    };
-    Ok(is_finite_in(&result) && !is_finite_in(&experiment.control))
-}
-
 /// Whether the launch can read an integer that is no index into any of its memory, such as the -1 that often goes with
 /// a missing value. With a finite number in that value's place, the kernel might use it and crash.
 fn has_wild_integer(subject: &Subject, inputs: &Contents) -> bool {
@@ -182,25 +160,25 @@ fn would_show_mark(subject: &Subject, experiment: &Experiment<'_>, suspect: &Num
 }
 
 /// A NaN or an infinity in an operand.
-struct Number {
+pub struct Number {
     operand: usize,
-    bytes: Range<usize>,
-    is_nan: bool,
+    pub bytes: Range<usize>,
+    pub is_nan: bool,
 }
 
 impl Number {
-    fn of<'a>(&self, contents: &'a Contents) -> &'a [u8] {
+    pub fn of<'a>(&self, contents: &'a Contents) -> &'a [u8] {
         &contents[self.operand][self.bytes.clone()]
     }
 
     /// Whether other contents have a NaN where this is one, or an infinity where this is one.
-    fn is_alike_in(&self, contents: &Contents) -> bool {
+    pub fn is_alike_in(&self, contents: &Contents) -> bool {
         let value = float(self.of(contents));
         if self.is_nan { value.is_nan() } else { value.is_infinite() }
     }
 }
 
-fn non_finite(
+pub fn non_finite(
     subject: &Subject,
     contents: &Contents,
     operand: usize,

@@ -7,8 +7,8 @@
 //!   commands are kept from spoiling it by [`claims`], and other queues' updates from being lost by [`atomics`].
 //! - The scans' results are read a [`batch`] at a time, and [settled](settle) during a later call.
 //! - [`experiments`] run a launch again with some bytes altered, to settle a suspicion. Their [`verdicts`] are kept.
-//!   They also tell new NaNs from [`heirs`], follow the unwritten [`fragments`] of partly written words, and weigh the
-//!   [`doubts`] about poison that the program may have written itself.
+//!   They also tell new NaNs from [`heirs`] and from [`reinterpreted`] integers, follow the unwritten [`fragments`] of
+//!   partly written words, and weigh the [`doubts`] about poison that the program may have written itself.
 //!   Each run is a [`rehearsal`] in another process, the [`rehearser`], since altered inputs may crash a kernel.
 //!
 //! Nothing here waits without [a limit](super::patience) for a command of the program.
@@ -42,6 +42,7 @@ mod ranges;
 mod read_back;
 mod rehearsal;
 mod rehearser;
+mod reinterpreted;
 mod saving;
 mod scan;
 mod scanner;

@@ -4,13 +4,13 @@ use clscope_evidence::{Evidence, Fault, Inputs};
 
 use super::experiments::{Experiment, differences};
 use super::floats::{Typing, bits, float, is_special};
-use super::heirs;
 use super::programs::{contains, source_of};
 use super::rehearsal::Rehearsal;
 use super::scan::Scan;
 use super::state::Sanitizer;
 use super::subject::{NonFinite, Subject, is_float};
 use super::verdicts::conclusion;
+use super::{heirs, reinterpreted};
 use crate::intrusive::launch::Value;
 use crate::intrusive::owned::Result;
 
@@ -44,6 +44,8 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     };
     let (as_values, mut in_memory) = (given_as_values(subject), given_in_memory(subject, scans));
     let skip = |reason: &str| sanitizer.skip(subject.name(), Some(Fault::Nan), reason);
+    // Whether only integers can have given the launch a NaN or an infinity.
+    let has_no_other_source = in_memory.max(as_values) <= Inputs::Untyped && finite_names(subject).is_empty();
     let mut may_be_meant = false;
     if hands_down(as_values, made) {
         // Experiments alter only memory.
@@ -79,10 +81,12 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     }
     let inputs = in_memory.max(as_values);
     if inputs == Inputs::Untyped && subject.operands.iter().any(|it| subject.may_reinterpret(it)) {
-        let experiment = || heirs::comes_from_integers(subject, made);
+        let experiment = || reinterpreted::first_own(subject, made);
         let verdict = sanitizer.shared.from_integers.ask(subject.site(), made, experiment);
-        if verdict.is_some_and(|verdict| matches!(verdict.outcome, Ok(true))) {
-            return skip(AS_INTEGER);
+        match verdict.and_then(|verdict| verdict.outcome.ok()) {
+            Some(Some(own)) if own == made || has_no_other_source => made = own,
+            Some(_) => return skip(AS_INTEGER),
+            None => {}
         }
     }
     may_be_meant |= !hands_down(inputs, made) && !made.is_nan && subject.calls_native_function;

@@ -92,8 +92,8 @@ pub struct Shared {
     pub non_finite: Verdicts<Option<NonFinite>>,
     /// What a launch makes beside the NaNs and infinities that it inherits.
     pub heirs: Verdicts<Option<NonFinite>>,
-    /// Whether a launch has its NaN or infinity from the bits of an integer.
-    pub from_integers: Verdicts<bool>,
+    /// What a launch makes beside those that it has from the bits of integers.
+    pub from_integers: Verdicts<Option<NonFinite>>,
     pub rehearser: Rehearser,
     pub reference: Mutex<Option<Result<Arc<Device>>>>,
     /// The kernels that have not ended on that device.

@@ -107,7 +107,7 @@ impl Operand {
 }
 
 /// A NaN or an infinity that a launch has written.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, Hash, PartialEq)]
 pub struct NonFinite {
     pub operand: usize,
     pub byte: usize,
@@ -140,6 +140,8 @@ pub struct Subject {
     pub side_effects: SideEffects,
     pub calls_native_function: bool,
     pub may_reinterpret: bool,
+    /// Whether its source may use floats of 16 bits.
+    pub may_have_halves: bool,
     /// Whether it also runs on shadows that have zeroes in place of poison.
     pub has_second_run: bool,
     /// A copy of each operand from before the launch, for experiments. Only recent launches keep theirs.
