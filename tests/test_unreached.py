@@ -52,6 +52,20 @@ def test_a_child_of_a_bare_system_call(clscope, flags):
     assert "1 (out of the interceptor's reach)" in said
 
 
+def test_a_child_with_a_driver_in_mounts_of_its_own(clscope):
+    driver = runtimes.mock_library()
+    (clscope.folder / "mounted").mkdir()
+    inside = f"./app exec OCL_ICD_VENDORS=$PWD/mounted/{driver.name} ./app wait"
+    trace, _ = record(clscope, f"unshare -rm sh -c 'mount --bind {driver.parent} mounted && {inside}'; true")
+    assert (trace.info["lost"], named(trace)) == (1, ["app"])
+
+
+def test_a_child_whose_driver_stands_in_for_the_loader(clscope):
+    shutil.copy("/usr/lib/oclgrind/liboclgrind-rt.so", clscope.folder / "libOpenCL.so.1")
+    trace, _ = record(clscope, "./app exec LD_LIBRARY_PATH=$PWD:/usr/lib/oclgrind ./app wait; true")
+    assert (trace.info["lost"], named(trace)) == (1, ["app"])
+
+
 def test_a_kept_recording_has_the_count(clscope):
     record(clscope, BARE, "--keep-recording", "kept.clrec")
     clscope.run("reshape", "kept.clrec", "-o", "again.json")

@@ -19,6 +19,8 @@ use crate::io::live;
 use crate::io::symbols::files::{Elf, inspect, path_of};
 use crate::io::system::{clock_ns, processes, state_and_parent};
 
+const LOADER_PREFIX: &str = "libOpenCL";
+
 /// Looks are this part of the run's age apart, so that a short run has several.
 const LOOKS_PER_AGE: u32 = 10;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
@@ -37,7 +39,7 @@ pub struct Lookout {
     is_ours: HashMap<i32, bool>,
     /// The running programs that need no further look.
     settled: HashSet<Image>,
-    /// For the path of each library that was seen beside a loader, whether it is a driver.
+    /// For the path of each library of a process with a loader, whether it is a driver.
     is_driver: HashMap<Vec<u8>, bool>,
 }
 
@@ -113,19 +115,13 @@ impl Lookout {
     fn libraries(&mut self, pid: i32) -> Libraries {
         let mut code = Mapping::parse_all(&read(pid, "maps").unwrap_or_default());
         code.retain(|mapping| mapping.is_executable);
-        let is_named = |mapping: &Mapping, start: &str| {
-            path_of(&mapping.path)
-                .file_name()
-                .is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
+        let has = |start| code.iter().any(|mapping| is_named(&mapping.path, start));
+        let mut is_known_driver = |path: &Vec<u8>| {
+            *self.is_driver.entry(path.clone()).or_insert_with_key(|path| is_driver(pid, path))
         };
-        if code.iter().any(|mapping| is_named(mapping, LIBRARY_PREFIX)) {
-            return Libraries::Interceptor;
-        }
-        let (loaders, others): (Vec<_>, Vec<_>) = code.into_iter().partition(|it| is_named(it, "libOpenCL"));
-        let is_known_driver = |Mapping { path, .. }| {
-            *self.is_driver.entry(path).or_insert_with_key(|path| is_driver(path_of(path)))
-        };
-        if !loaders.is_empty() && others.into_iter().any(is_known_driver) {
+        if has(LIBRARY_PREFIX) {
+            Libraries::Interceptor
+        } else if has(LOADER_PREFIX) && code.iter().any(|mapping| is_known_driver(&mapping.path)) {
             Libraries::DriverAlone
         } else {
             Libraries::Undecided
@@ -157,13 +153,27 @@ enum Libraries {
     Undecided,
 }
 
-/// Whether a library has the function by which a loader enters a driver.
-fn is_driver(library: &Path) -> bool {
+fn is_named(library: &[u8], start: &str) -> bool {
+    path_of(library).file_name().is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
+}
+
+/// Whether a library of this process has a function by which a loader enters a driver.
+fn is_driver(pid: i32, library: &[u8]) -> bool {
+    // A driver may stand in for the loader. Of these two functions, a true loader has only the second.
+    let entry = if is_named(library, LOADER_PREFIX) {
+        "clIcdGetPlatformIDsKHR"
+    } else {
+        "clGetExtensionFunctionAddress"
+    };
     let exports_it = |elf: &Elf<'_>| {
         let mut defined = elf.dynamic_symbols().filter(ObjectSymbol::is_definition);
-        Some(defined.any(|symbol| symbol.name() == Ok("clGetExtensionFunctionAddress")))
+        Some(defined.any(|symbol| symbol.name() == Ok(entry)))
     };
-    inspect(library, exports_it).unwrap_or(false)
+    // In a container, the path leads to the library only from the process's own root.
+    let from_its_root = [format!("/proc/{pid}/root").as_bytes(), library].concat();
+    inspect(path_of(&from_its_root), exports_it)
+        .or_else(|| inspect(path_of(library), exports_it))
+        .unwrap_or(false)
 }
 
 /// Names the process's program, and says what to do.
