@@ -89,6 +89,11 @@ def test_so_does_another_mishap_unless_every_run_has_it(clscope, earlier, later,
     assert [part["verdict"] for part in parts if part["name"] == "kernel time"] == [verdict]
 
 
+def test_a_trace_without_calls_may_have_the_same_refusal(clscope):
+    earlier, later = ending_with(clscope, "is_refused", 100), ending_with(clscope, "is_refused", 300, "--no-calls")
+    assert gate(clscope, earlier, later, status=1)["regressions"] == ["spin"]
+
+
 def test_a_program_that_failed_halfway_is_not_faster(clscope):
     failed = clscope.record([program("unawaited"), "fails", 40, 200_000], env=runtimes.mock(), status=3)
     found = gate(clscope, ending_with(clscope, "nothing", 100), failed, status=0)

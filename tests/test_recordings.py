@@ -129,10 +129,16 @@ def test_the_crash_of_such_a_process_is_counted(clscope):
     assert ["without its exit handlers" in note for note in info["notes"]] == [True]
 
 
+def test_such_a_process_that_leaves_by_choice_has_not_crashed(clscope):
+    trace = clscope.record(daemon("departs"), env=runtimes.mock()).trace
+    assert (len(trace.calls), trace.info["departures"], trace.info["notes"]) == (20_000, 1, [])
+    assert "abrupt_ends" not in trace.info
+
+
 def test_such_a_process_that_outlives_the_program_is_known_to_run(clscope):
     run = clscope.record(daemon("detaches"), env=runtimes.mock())
     os.kill(int(run.stdout), signal.SIGKILL)
-    assert run.trace.info["still_running"] > 0
+    assert run.trace.info["still_running"] == 1
     assert run.trace.info["notes"] == ["the program left processes running, whose later work is missing"]
 
 

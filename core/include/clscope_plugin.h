@@ -128,6 +128,7 @@ typedef uint64_t ClscopeFrameFlags;
 #define ClscopeKey_LEFT_AT_EXIT 79
 #define ClscopeKey_ABRUPT_ENDS 80
 #define ClscopeKey_FAILED_PROGRAMS 81
+#define ClscopeKey_DEPARTURES 82
 
 #define ClscopeTag_INT 0
 

@@ -180,4 +180,6 @@ keys! {
     ABRUPT_ENDS = 80 "abrupt_ends";
     /// Total: the launched programs that exited with a status other than 0.
     FAILED_PROGRAMS = 81 "failed_programs";
+    /// Total: the processes that chose to end without their exit handlers: by `_exit` with status 0, or by `exec`.
+    DEPARTURES = 82 "departures";
 }

@@ -66,6 +66,11 @@ static void crashes(void) {
     raise(SIGKILL);
 }
 
+static void departs(void) {
+    by_setuid();
+    _exit(0);
+}
+
 /* The child outlives its parent, which waits for its calls. */
 static void detaches(void) {
     int ends[2];
@@ -86,5 +91,5 @@ static void detaches(void) {
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(by_setuid), MODE(by_seteuid), MODE(by_setfsuid), MODE(by_setreuid), MODE(by_setresuid),
                     MODE(by_chroot), MODE(unseen), MODE(workers), MODE(closes_afterwards), MODE(launches),
-                    MODE(crashes), MODE(detaches));
+                    MODE(crashes), MODE(departs), MODE(detaches));
 }

@@ -289,8 +289,11 @@ impl Source for Follower {
         }
         if !more && self.gaps.survivors {
             // A helper such as a compiler's server must not make every run a partial one.
-            if self.has_opencl_process || self.gaps.has_running_process() {
-                batch.tally(key::STILL_RUNNING, 1);
+            let is_counted = self.gaps.has_running_process();
+            if is_counted || self.has_opencl_process {
+                if !is_counted {
+                    batch.tally(key::STILL_RUNNING, 1);
+                }
                 batch.note("the program left processes running, whose later work is missing");
             } else {
                 batch.note("the program left processes running, which have not used OpenCL so far");

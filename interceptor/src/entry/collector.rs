@@ -65,6 +65,7 @@ fn run() {
             thread.session.write_counts(&thread.writer);
             gate.update(&thread.writer, &state.queues);
             log.sync(Some(tick), busy);
+            log.tell_departure();
             log.tidy();
             busy
         });

@@ -66,9 +66,9 @@ unsafe fn follow_exit(_: *const usize) {
 }
 
 unsafe fn follow_abrupt_exit(status: *const usize) {
-    collector::catch_up();
     // The handler of a crash gives another status.
     set_departed(status as usize as u8 == 0);
+    collector::catch_up();
 }
 
 /// Notes whether the process is about to end by its own choice, so that this is not taken for a crash.

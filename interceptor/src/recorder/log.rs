@@ -45,6 +45,8 @@ struct Progress {
     idle_syncs: u32,
     /// Whether the slabs are no longer in the live folder, so that records must not wait in them.
     writes_through: bool,
+    /// Whether the recording says that the process has departed.
+    has_told_departure: bool,
 }
 
 pub struct Log {
@@ -228,6 +230,19 @@ impl Log {
         }
     }
 
+    /// Writes that into the recording, if no slab can tell it. A signal handler may depart, so the collector does this.
+    pub fn tell_departure(&self) {
+        let has_departed = self.first.get(slab::DEPARTED) != 0;
+        let Some(mut progress) = self.storage.is_confined().then(|| self.progress(lock)).flatten() else {
+            return;
+        };
+        if std::mem::replace(&mut progress.has_told_departure, has_departed) != has_departed {
+            let mut status = live::status(self.first.get(slab::LOST), 0, &[]);
+            status.flag(field::DEPARTED, has_departed);
+            self.attempt(|| progress.chunks.write(chunk::STATUS, &status.0, None));
+        }
+    }
+
     /// Gives up the parent's recording, in a forked child.
     pub fn disown(&self) {
         self.stopped.store(true, Relaxed);
@@ -284,6 +299,7 @@ impl Progress {
             synced_ticks: None,
             idle_syncs: 0,
             writes_through: false,
+            has_told_departure: false,
         }
     }
 

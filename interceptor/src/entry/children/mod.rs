@@ -70,8 +70,8 @@ unsafe fn traced(envp: Strings, start: impl Fn(Strings) -> c_int) -> c_int {
 
 /// The same for an `exec`, after which nothing more can be collected.
 unsafe fn replace_process(envp: Strings, exec: impl Fn(Strings) -> c_int) -> c_int {
-    collector::catch_up();
     leaving::set_departed(true);
+    collector::catch_up();
     // SAFETY: the program passes a valid environment.
     let failure = unsafe { traced(envp, exec) };
     leaving::set_departed(false);

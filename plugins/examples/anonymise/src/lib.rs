@@ -35,13 +35,14 @@ const NUMBERS: [Name; 22] = [
 ];
 
 /// The names by which reports know pauses, kills and totals.
-const OWN_NAMES: [Name; 22] = [
+const OWN_NAMES: [Name; 23] = [
     key::NOT_CAPTURED,
     key::KILLED,
     key::LOST,
     key::UNFINISHED,
     key::LEFT_AT_EXIT,
     key::ABRUPT_ENDS,
+    key::DEPARTURES,
     key::FAILED_PROGRAMS,
     key::OVERWRITTEN,
     key::TIMES_LOST,

@@ -6,6 +6,7 @@
 
 use super::change::{COLD_BLUR_NS, Drift, Range, lower_quartile, median, minimum};
 use super::cost::{Cost, DRIFT, Workers};
+use super::missing::partial_sides;
 use super::pairing::Pair;
 use super::timings::Timings;
 
@@ -30,8 +31,8 @@ pub struct ProcessorTime<'a> {
 }
 
 impl<'a> ProcessorTime<'a> {
-    /// `None` unless both sides have the same kernels and work sizes: with others, more processor time can be
-    /// a gain. Also `None` if nothing was disturbed, since then the durations say all.
+    /// `None` unless both sides are whole, and have the same kernels and work sizes: with others, more processor time
+    /// can be a gain. Also `None` if nothing was disturbed, since then the durations say all.
     pub fn new(
         sides: [&'a [Timings]; 2],
         pairs: &'a [Pair<'a>],
@@ -40,7 +41,8 @@ impl<'a> ProcessorTime<'a> {
     ) -> Option<Self> {
         let [before, after] = sides.map(|runs| runs.iter().map(|run| run.workers).collect());
         let (before, after): (Vec<Workers>, Vec<Workers>) = Option::zip(before, after)?;
-        if !all.iter().flatten().any(Cost::is_disturbed) || !pairs.iter().all(Pair::keeps_its_sizes) {
+        let is_disturbed = all.iter().flatten().any(Cost::is_disturbed);
+        if !is_disturbed || partial_sides(sides).contains(&true) || !pairs.iter().all(Pair::keeps_its_sizes) {
             return None;
         }
         let before_ns = minimum(before.iter().map(|it| it.running_ns));

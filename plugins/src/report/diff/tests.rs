@@ -532,6 +532,27 @@ fn a_mishap_makes_a_run_partial_unless_every_run_has_it() {
 }
 
 #[test]
+fn a_run_that_may_have_hidden_or_escaped_a_mishap_is_like_an_earlier_one_that_has_it() {
+    let with = |name, count| {
+        let mut run = k(count, 1000);
+        run.trace.batch.tally(name, 1);
+        run
+    };
+    assert_eq!(outcome(with(key::ABRUPT_ENDS, 100), with(key::DEPARTURES, 300)), "slower [k]");
+    assert_eq!(outcome(with(key::DEPARTURES, 100), with(key::ABRUPT_ENDS, 300)), "slower [k]");
+    assert_eq!(outcome(with(key::DEPARTURES, 100), with(key::ABRUPT_ENDS, 30)), "unclear []");
+    let pools = |count| vec![with(key::DEPARTURES, count), with(key::ABRUPT_ENDS, count)];
+    assert_eq!(outcome_of(&several(pools(100), pools(30))), "faster []");
+}
+
+#[test]
+fn processor_time_shows_nothing_against_a_run_that_failed() {
+    let mut before = k(100, 1000).on_cpu().waiting(1.0).workers(100, 55);
+    before.trace.batch.tally(key::FAILED_PROGRAMS, 1);
+    assert_eq!(outcome(before, k(300, 1000).on_cpu().waiting(1.0).workers(300, 55)), "unclear []");
+}
+
+#[test]
 fn a_partial_run_may_have_replaced_a_kernel_or_have_idled_until_it_was_stopped() {
     let apart = || run().steady("a", 50, 1000).steady("b", 50, 1000);
     let only_a = |count| partial(run().steady("a", count, 1000), CUTS[0]);

@@ -53,8 +53,8 @@ impl Kernel {
     }
 }
 
-/// Something that may have cost a run some of its commands. If all the compared runs have it, it is taken for the
-/// program's way, as with a pool that kills its workers, or a tuner that tries sizes which do not fit.
+/// Something that may have cost a run some of its commands. It may also be the program's way, as with a pool that
+/// kills its workers, or a tuner that tries sizes which do not fit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mishap {
     AbruptEnd,
@@ -95,6 +95,8 @@ pub struct Timings {
     /// Whether any number of commands may be missing, so that all totals are lower bounds.
     pub(super) is_partial: bool,
     pub(super) mishaps: BTreeSet<Mishap>,
+    /// Those too that it would not show, or may have escaped only by chance.
+    pub(super) possible_mishaps: BTreeSet<Mishap>,
     pub(super) notes: Vec<String>,
 }
 
@@ -332,6 +334,14 @@ impl Seen {
         ];
         let happened = counted_mishaps.into_iter().filter(|&(name, _)| self.tally.total(name) > 0);
         self.mishaps.extend(happened.map(|(_, mishap)| mishap));
+        let mut possible_mishaps = self.mishaps.clone();
+        if self.tally.total(key::DEPARTURES) > 0 {
+            // The workers of a Python pool race to `_exit` before the pool kills them.
+            possible_mishaps.insert(Mishap::AbruptEnd);
+        }
+        if self.tally.total(key::CALL_FILTERS) > 0 {
+            possible_mishaps.insert(Mishap::RefusedCommand);
+        }
         if self.tally.untimed > 0 {
             self.notes.push(format!(
                 "{} went untimed, so totals are estimates",
@@ -389,6 +399,7 @@ impl Seen {
             workers: (has_all_their_work && worker_ns > 0.0).then_some(workers),
             is_partial,
             mishaps: self.mishaps,
+            possible_mishaps,
             notes: self.notes,
         }
     }

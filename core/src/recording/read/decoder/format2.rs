@@ -142,7 +142,7 @@ impl Format2 {
                 status.exited |= fields.has(field::EXITED);
                 status.departed = fields.has(field::DEPARTED);
                 status.ended |= fields.has(field::ENDED);
-                status.is_running = !status.exited && !status.ended;
+                status.is_running = !status.exited && !status.departed && !status.ended;
                 if status.ended && !status.exited && process.streams.len() as u64 > slabs {
                     run.out.note(
                         "the live folder had no room for some threads, whose last calls may be missing, though \

@@ -188,6 +188,7 @@ impl Process {
             out.left_at_exit += out.unfinished - unfinished_before;
         }
         out.abrupt_ends += u64::from(ended && !exited && !departed);
+        out.departures += u64::from(departed && !exited);
         (ended && !exited && was_in_a_call).then_some(end_ns)
     }
 

@@ -182,6 +182,7 @@ impl Run {
         ready.tally(key::UNFINISHED, out.unfinished);
         for (name, count) in [
             (key::ABRUPT_ENDS, out.abrupt_ends),
+            (key::DEPARTURES, out.departures),
             (key::LEFT_AT_EXIT, out.left_at_exit),
             (key::OVERWRITTEN, out.overwritten),
             (key::STILL_RUNNING, self.still_running),
