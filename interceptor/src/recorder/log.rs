@@ -233,10 +233,11 @@ impl Log {
     /// Writes that into the recording, if no slab can tell it. A signal handler may depart, so the collector does this.
     pub fn tell_departure(&self) {
         let has_departed = self.first.get(slab::DEPARTED) != 0;
-        let Some(mut progress) = self.storage.is_confined().then(|| self.progress(lock)).flatten() else {
-            return;
-        };
-        if std::mem::replace(&mut progress.has_told_departure, has_departed) != has_departed {
+        if self.storage.is_confined()
+            && let Some(mut progress) = self.progress(lock)
+            && progress.has_told_departure != has_departed
+        {
+            progress.has_told_departure = has_departed;
             let mut status = live::status(self.first.get(slab::LOST), 0, &[]);
             status.flag(field::DEPARTED, has_departed);
             self.attempt(|| progress.chunks.write(chunk::STATUS, &status.0, None));

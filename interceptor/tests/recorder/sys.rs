@@ -97,6 +97,10 @@ pub mod storage {
             None
         }
 
+        pub fn is_confined(&self) -> bool {
+            false
+        }
+
         pub fn has_launcher(&self) -> bool {
             false
         }
