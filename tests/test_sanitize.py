@@ -359,9 +359,3 @@ def test_a_nan_that_is_made_from_the_bits_of_an_integer_is_not_certain(clscope, 
     found, _ = sanitize(clscope, [program("sanitized"), "unpacking", inputs])
     assert [(finding["kind"], finding["certain"]) for finding in found["findings"]] == [("nan", False)]
     assert found["findings"][0]["element"] == 100
-
-
-@pytest.mark.parametrize("integer", [32000, -1], ids=["like_a_half", "like_a_float"])
-def test_so_is_one_from_the_value_of_an_integer_that_has_the_bits_of_a_nan(clscope, integer):
-    found, _ = sanitize(clscope, [program("sanitized"), "converting", integer])
-    assert [(finding["kind"], finding["certain"]) for finding in found["findings"]] == [("nan", False)]

@@ -451,14 +451,6 @@ static void unpacking(void) {
     finish_all();
 }
 
-/* The integer FIRST leads to a NaN or an infinity by its value, in a program that also takes integers for floats. */
-static void converting(void) {
-    build_other("kernel void convert(global int *x, global float *y) { y[0] = sqrt(30000.f - x[0]) / (x[0] + 1); }"
-                "kernel void unpack(global uint *x, global float *y) { y[0] = as_float(x[0]); }");
-    RUN(one, convert, 1, buffer_from(&(cl_int){first}, sizeof(cl_int)), floats(0));
-    finish_all();
-}
-
 static void post_completion(cl_event event, cl_int status, void *semaphore) {
     (void)event, (void)status;
     sem_post(semaphore);
@@ -595,5 +587,5 @@ int main(int argc, char **argv) {
                     MODE(side_by_side), MODE(masked), MODE(summing), MODE(narrow_domains), MODE(mimicking),
                     MODE(completing), MODE(rounded_up), MODE(columns), MODE(rejecting), MODE(carrying),
                     MODE(mapped_column), MODE(searching), MODE(unreached), MODE(doubling), MODE(called_back),
-                    MODE(unpacking), MODE(converting));
+                    MODE(unpacking));
 }

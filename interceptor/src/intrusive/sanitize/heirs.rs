@@ -19,7 +19,7 @@ use super::subject::{NonFinite, Subject};
 use crate::intrusive::owned::Result;
 
 /// The top byte of a NaN or an infinity of any size has all these bits.
-const EXPONENT: u8 = 0x7c;
+pub const EXPONENT: u8 = 0x7c;
 
 const UNCLEAR: &str =
     "it reads a NaN or an infinity, and no experiment showed whether all that it writes come from that";
@@ -172,7 +172,7 @@ impl Number {
     }
 
     /// Whether other contents have a NaN where this is one, or an infinity where this is one.
-    pub fn is_alike_in(&self, contents: &Contents) -> bool {
+    fn is_alike_in(&self, contents: &Contents) -> bool {
         let value = float(self.of(contents));
         if self.is_nan { value.is_nan() } else { value.is_infinite() }
     }

@@ -228,7 +228,6 @@ fn inspect(
         side_effects: study.side_effects,
         calls_native_function: study.text_of_kernel(&launch).calls_native_function,
         may_reinterpret: study.may_reinterpret,
-        may_have_halves: study.may_have_halves,
         inputs: Mutex::default(),
         scans: OnceLock::new(),
         step,

@@ -58,8 +58,6 @@ pub struct Study {
     pub may_talk_with_host: bool,
     /// Whether a kernel may take the bits of integers for floats.
     pub may_reinterpret: bool,
-    /// Whether its source may use floats of 16 bits.
-    pub may_have_halves: bool,
     /// By the name of the type.
     structs: Mutex<HashMap<String, Option<Floats>>>,
     /// By the name of the kernel.
@@ -128,7 +126,6 @@ impl Programs {
                 side_effects: side_effects(workbench, launch),
                 may_talk_with_host: source_of(launch).is_none_or(names_such_access),
                 may_reinterpret: source_of(launch).is_none_or(reinterprets),
-                may_have_halves: source_of(launch).is_none_or(|source| contains(source, b"half")),
                 structs: Mutex::default(),
                 texts: Mutex::default(),
                 twins: Mutex::default(),

@@ -140,8 +140,6 @@ pub struct Subject {
     pub side_effects: SideEffects,
     pub calls_native_function: bool,
     pub may_reinterpret: bool,
-    /// Whether its source may use floats of 16 bits.
-    pub may_have_halves: bool,
     /// Whether it also runs on shadows that have zeroes in place of poison.
     pub has_second_run: bool,
     /// A copy of each operand from before the launch, for experiments. Only recent launches keep theirs.
