@@ -14,14 +14,14 @@ pub fn uneven_mishaps(sides: [&[Timings]; 2]) -> BTreeSet<Mishap> {
 
 /// Whether each side has a run that is partial.
 pub fn partial_sides(sides: [&[Timings]; 2]) -> [bool; 2] {
-    let has_accident = |run: &Timings| run.mishaps.iter().any(|mishap| !is_programs_way(mishap, sides));
-    sides.map(|runs| runs.iter().any(|run| run.is_partial || has_accident(run)))
-}
-
-/// Whether a mishap is no accident. One that only later runs show may always be the very change that is judged.
-fn is_programs_way(mishap: &Mishap, sides: [&[Timings]; 2]) -> bool {
-    sides[0].iter().any(|run| run.mishaps.contains(mishap))
-        && sides.into_iter().flatten().all(|run| run.possible_mishaps.contains(mishap))
+    let has_partial_run = |runs: &[Timings], accidents: &BTreeSet<Mishap>| {
+        runs.iter().any(|run| run.is_partial || !run.mishaps.is_disjoint(accidents))
+    };
+    let uneven = uneven_mishaps(sides);
+    // A partial earlier run turns the gate off, so that takes a mishap which some run surely has not had.
+    let is_ruled_out = |mishap: &Mishap| sides.into_iter().flatten().any(|run| !run.may_have(*mishap));
+    let surely_uneven = uneven.iter().copied().filter(is_ruled_out).collect();
+    [has_partial_run(sides[0], &surely_uneven), has_partial_run(sides[1], &uneven)]
 }
 
 /// What the totals of a comparison may lack.

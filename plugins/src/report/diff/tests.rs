@@ -532,7 +532,7 @@ fn a_mishap_makes_a_run_partial_unless_every_run_has_it() {
 }
 
 #[test]
-fn a_run_that_may_have_hidden_or_escaped_a_mishap_is_like_an_earlier_one_that_has_it() {
+fn a_pool_that_kills_workers_in_only_some_runs_keeps_the_gate_on() {
     let with = |name, count| {
         let mut run = k(count, 1000);
         run.trace.batch.tally(name, 1);
@@ -542,7 +542,8 @@ fn a_run_that_may_have_hidden_or_escaped_a_mishap_is_like_an_earlier_one_that_ha
     assert_eq!(outcome(with(key::DEPARTURES, 100), with(key::ABRUPT_ENDS, 300)), "slower [k]");
     assert_eq!(outcome(with(key::DEPARTURES, 100), with(key::ABRUPT_ENDS, 30)), "unclear []");
     let pools = |count| vec![with(key::DEPARTURES, count), with(key::ABRUPT_ENDS, count)];
-    assert_eq!(outcome_of(&several(pools(100), pools(30))), "faster []");
+    assert_eq!(outcome_of(&several(pools(100), pools(300))), "slower [k]");
+    assert_eq!(outcome_of(&several(pools(100), pools(30))), "unclear []");
 }
 
 #[test]

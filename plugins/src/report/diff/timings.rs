@@ -95,12 +95,24 @@ pub struct Timings {
     /// Whether any number of commands may be missing, so that all totals are lower bounds.
     pub(super) is_partial: bool,
     pub(super) mishaps: BTreeSet<Mishap>,
-    /// Those too that it would not show, or may have escaped only by chance.
-    pub(super) possible_mishaps: BTreeSet<Mishap>,
+    /// Whether a process of it left by `_exit(0)` or `exec`.
+    has_departure: bool,
+    has_call_filter: bool,
     pub(super) notes: Vec<String>,
 }
 
 impl Timings {
+    /// Whether it has this mishap, would not show it, or may have escaped it only by chance.
+    pub(super) fn may_have(&self, mishap: Mishap) -> bool {
+        self.mishaps.contains(&mishap)
+            || match mishap {
+                // The workers of a Python pool race to `_exit` before the pool kills them.
+                Mishap::AbruptEnd => self.has_departure,
+                Mishap::RefusedCommand => self.has_call_filter,
+                Mishap::FailedProgram | Mishap::Filter => false,
+            }
+    }
+
     /// Reads all of a trace or a recording.
     pub fn read(source: &mut dyn Source) -> Result<Self> {
         let (mut batch, mut cx, mut seen) = (Batch::default(), Context::default(), Seen::default());
@@ -334,14 +346,6 @@ impl Seen {
         ];
         let happened = counted_mishaps.into_iter().filter(|&(name, _)| self.tally.total(name) > 0);
         self.mishaps.extend(happened.map(|(_, mishap)| mishap));
-        let mut possible_mishaps = self.mishaps.clone();
-        if self.tally.total(key::DEPARTURES) > 0 {
-            // The workers of a Python pool race to `_exit` before the pool kills them.
-            possible_mishaps.insert(Mishap::AbruptEnd);
-        }
-        if self.tally.total(key::CALL_FILTERS) > 0 {
-            possible_mishaps.insert(Mishap::RefusedCommand);
-        }
         if self.tally.untimed > 0 {
             self.notes.push(format!(
                 "{} went untimed, so totals are estimates",
@@ -399,7 +403,8 @@ impl Seen {
             workers: (has_all_their_work && worker_ns > 0.0).then_some(workers),
             is_partial,
             mishaps: self.mishaps,
-            possible_mishaps,
+            has_departure: self.tally.total(key::DEPARTURES) > 0,
+            has_call_filter: self.tally.total(key::CALL_FILTERS) > 0,
             notes: self.notes,
         }
     }
