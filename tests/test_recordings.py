@@ -123,8 +123,9 @@ def test_so_is_each_worker_that_it_forks(clscope):
     assert (len(trace.calls), trace.info["lost"], trace.info["notes"]) == (60_000, 0, [])
 
 
-def test_the_crash_of_such_a_process_is_counted(clscope):
-    info = clscope.record(["sh", "-c", '"$@"; true', "sh", *daemon("crashes")], env=runtimes.mock()).trace.info
+@pytest.mark.parametrize("mode", ["crashes", "crashes_after_a_failed_exec"])
+def test_the_crash_of_such_a_process_is_counted(clscope, mode):
+    info = clscope.record(["sh", "-c", '"$@"; true', "sh", *daemon(mode)], env=runtimes.mock()).trace.info
     assert (info["abrupt_ends"], "still_running" in info) == (1, False)
     assert ["without its exit handlers" in note for note in info["notes"]] == [True]
 

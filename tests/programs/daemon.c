@@ -66,6 +66,12 @@ static void crashes(void) {
     raise(SIGKILL);
 }
 
+static void crashes_after_a_failed_exec(void) {
+    by_setuid();
+    execl("/missing", "missing", NULL);
+    raise(SIGKILL);
+}
+
 static void departs(void) {
     by_setuid();
     _exit(0);
@@ -91,5 +97,5 @@ static void detaches(void) {
 int main(int argc, char **argv) {
     return RUN_MODE(MODE(by_setuid), MODE(by_seteuid), MODE(by_setfsuid), MODE(by_setreuid), MODE(by_setresuid),
                     MODE(by_chroot), MODE(unseen), MODE(workers), MODE(closes_afterwards), MODE(launches),
-                    MODE(crashes), MODE(departs), MODE(detaches));
+                    MODE(crashes), MODE(crashes_after_a_failed_exec), MODE(departs), MODE(detaches));
 }

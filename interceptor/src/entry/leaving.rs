@@ -68,12 +68,13 @@ unsafe fn follow_exit(_: *const usize) {
 unsafe fn follow_abrupt_exit(status: *const usize) {
     // The handler of a crash gives another status.
     set_departed(status as usize as u8 == 0);
-    collector::catch_up();
 }
 
-/// Notes whether the process is about to end by its own choice, so that this is not taken for a crash.
+/// Notes whether the process is about to end by its own choice, so that this is not taken for a crash. It then waits
+/// for the collector, which may have no later chance to write.
 pub fn set_departed(is_departing: bool) {
     if let Some(session) = Session::running() {
         session.log.set_departed(is_departing);
     }
+    collector::catch_up();
 }

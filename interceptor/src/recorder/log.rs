@@ -238,7 +238,7 @@ impl Log {
             && progress.has_told_departure != has_departed
         {
             progress.has_told_departure = has_departed;
-            let mut status = live::status(self.first.get(slab::LOST), 0, &[]);
+            let mut status = live::status(self.first.get(slab::LOST), 0, &progress.open_calls());
             status.flag(field::DEPARTED, has_departed);
             self.attempt(|| progress.chunks.write(chunk::STATUS, &status.0, None));
         }

@@ -8,7 +8,7 @@ mod environment;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
 use self::environment::{Environment, Strings};
-use super::{collector, leaving};
+use super::leaving;
 use crate::sys::libraries::NextFunction;
 use crate::sys::trampolines::pass_argument_list;
 
@@ -71,7 +71,6 @@ unsafe fn traced(envp: Strings, start: impl Fn(Strings) -> c_int) -> c_int {
 /// The same for an `exec`, after which nothing more can be collected.
 unsafe fn replace_process(envp: Strings, exec: impl Fn(Strings) -> c_int) -> c_int {
     leaving::set_departed(true);
-    collector::catch_up();
     // SAFETY: the program passes a valid environment.
     let failure = unsafe { traced(envp, exec) };
     leaving::set_departed(false);

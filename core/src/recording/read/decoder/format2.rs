@@ -163,12 +163,14 @@ impl Format2 {
         self.awaits_finish = false;
         if fields.has(field::ENDED) {
             // The launcher could not see a process end that has no file in the live folder.
-            for process in run.processes.values_mut().filter(|process| process.status.is_running) {
-                (process.status.is_running, process.status.ended) = (false, true);
-                run.out.note(
-                    "a process that had changed its user or its root ended without its exit handlers; if it was \
-                     killed, its last calls may be missing, though no command is",
-                );
+            for status in run.processes.values_mut().map(|process| &mut process.status) {
+                status.ended |= status.is_running || status.departed;
+                if std::mem::take(&mut status.is_running) {
+                    run.out.note(
+                        "a process that had changed its user or its root ended without its exit handlers; if it \
+                         was killed, its last calls may be missing, though no command is",
+                    );
+                }
             }
         }
         // The program may be a script, whose children made the calls.
