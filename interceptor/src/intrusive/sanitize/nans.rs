@@ -44,8 +44,7 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     };
     let (as_values, mut in_memory) = (given_as_values(subject), given_in_memory(subject, scans));
     let skip = |reason: &str| sanitizer.skip(subject.name(), Some(Fault::Nan), reason);
-    // Whether only integers can have given the launch a NaN or an infinity.
-    let has_no_other_source = in_memory.max(as_values) <= Inputs::Untyped && finite_names(subject).is_empty();
+    let are_floats_finite = in_memory.max(as_values) <= Inputs::Untyped;
     let mut may_be_meant = false;
     if hands_down(as_values, made) {
         // Experiments alter only memory.
@@ -83,8 +82,10 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
     if inputs == Inputs::Untyped && subject.operands.iter().any(|it| subject.may_reinterpret(it)) {
         let experiment = || reinterpreted::first_own(subject, made);
         let verdict = sanitizer.shared.from_integers.ask(subject.site(), made, experiment);
+        // Whether only integers can have given the launch a NaN or an infinity.
+        let has_no_other_source = || are_floats_finite && finite_names(subject).is_empty();
         match verdict.and_then(|verdict| verdict.outcome.ok()) {
-            Some(Some(own)) if own == made || has_no_other_source => made = own,
+            Some(Some(own)) if own == made || has_no_other_source() => made = own,
             Some(_) => return skip(AS_INTEGER),
             None => {}
         }
