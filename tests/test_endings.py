@@ -149,10 +149,8 @@ def assert_loss_is_counted(result, trace):
 
 
 def test_a_full_disk_is_reported_with_a_count(clscope, tmp_path):
-    (tmp_path / "small").mkdir()
-    script = 'mount -t tmpfs -o size=1m small small && TMPDIR="$PWD/small" exec "$@"'
-    record = [clscope.binary, "record", "--", program("workload"), "calls", TOO_MANY_CALLS]
-    result = clscope.untraced(["unshare", "-rm", "sh", "-c", script, "sh", *record], env=runtimes.mock())
+    record = ["record", "--", program("workload"), "calls", TOO_MANY_CALLS]
+    result = clscope.run_on_small_disk("1m", *record, env=runtimes.mock())
     assert_loss_is_counted(result, Trace(tmp_path / "clscope.json"))
 
 

@@ -99,10 +99,7 @@ def test_closing_our_descriptors_loses_nothing_and_writes_nowhere_else(clscope, 
 
 
 def test_processes_that_find_the_disk_full_count_as_lost(clscope, tmp_path):
-    (tmp_path / "small").mkdir()
-    script = 'mount -t tmpfs -o size=200k small small && TMPDIR="$PWD/small" exec "$@"'
-    record = [clscope.binary, "record", "--", program("crowds"), "forks", 60]
-    result = clscope.untraced(["unshare", "-rm", "sh", "-c", script, "sh", *record], env=runtimes.mock())
+    result = clscope.run_on_small_disk("200k", "record", "--", program("crowds"), "forks", 60, env=runtimes.mock())
     trace = Trace(tmp_path / "clscope.json")
     assert len(trace.calls) < 61 <= len(trace.calls) + trace.info["lost"] < 122
     assert re.search(r"could not record.*No space left", result.stderr)

@@ -147,11 +147,9 @@ def test_a_preview_reads_a_persistent_kernel_again_for_a_plugin_behind_its_timel
     assert "second" not in result.stdout
 
 
-def test_a_full_disk_in_a_recording_is_told_by_its_number(node, clscope, tmp_path):
-    (tmp_path / "small").mkdir()
-    script = 'mount -t tmpfs -o size=200k small small && TMPDIR="$PWD/small" exec "$@"'
-    record = [clscope.binary, "record", "--keep-recording", "run.clrec", "--", program("crowds"), "forks", 60]
-    clscope.untraced(["unshare", "-rm", "sh", "-c", script, "sh", *record], env=runtimes.mock())
+def test_a_full_disk_in_a_recording_is_told_by_its_number(node, clscope):
+    record = ["record", "--keep-recording", "run.clrec", "--", program("crowds"), "forks", 60]
+    clscope.run_on_small_disk("200k", *record, env=runtimes.mock())
     result = node(
         """
         import { readFileSync } from "node:fs";

@@ -44,6 +44,12 @@ class Clscope:
         """Runs `clscope ARGUMENTS`."""
         return self.untraced([self.binary, *arguments], env=env, stdin=stdin, status=status)
 
+    def run_on_small_disk(self, size: str, *arguments: Word, env: Env | None = None) -> Result:
+        """Runs `clscope ARGUMENTS` with only `size` bytes in its `$TMPDIR`, such as "200k"."""
+        (self.folder / "small").mkdir()
+        script = f'mount -t tmpfs -o size={size} small small && TMPDIR="$PWD/small" exec "$@"'
+        return self.untraced(["unshare", "-rm", "sh", "-c", script, "sh", self.binary, *arguments], env=env)
+
     def record(
         self,
         command: Command,

@@ -517,14 +517,17 @@ fn no_total_is_judged_against_a_partial_earlier_run() {
     }
 }
 
+/// A run of so many launches, whose total of this name is 1.
+fn with_total(name: Name, count: i64) -> Run {
+    let mut run = k(count, 1000);
+    run.trace.batch.tally(name, 1);
+    run
+}
+
 #[test]
 fn a_mishap_makes_a_run_partial_unless_every_run_has_it() {
     for name in [key::ABRUPT_ENDS, key::FAILED_PROGRAMS, key::COMMAND_FILTERS] {
-        let unlucky = |count| {
-            let mut run = k(count, 1000);
-            run.trace.batch.tally(name, 1);
-            run
-        };
+        let unlucky = |count| with_total(name, count);
         assert_eq!(outcome(k(100, 1000), unlucky(30)), "unclear []");
         assert_eq!(outcome(unlucky(100), k(300, 1000)), "unclear []");
         assert_eq!(outcome(unlucky(100), unlucky(30)), "faster []");
@@ -533,23 +536,17 @@ fn a_mishap_makes_a_run_partial_unless_every_run_has_it() {
 
 #[test]
 fn a_pool_that_kills_workers_in_only_some_runs_keeps_the_gate_on() {
-    let with = |name, count| {
-        let mut run = k(count, 1000);
-        run.trace.batch.tally(name, 1);
-        run
-    };
-    assert_eq!(outcome(with(key::ABRUPT_ENDS, 100), with(key::DEPARTURES, 300)), "slower [k]");
-    assert_eq!(outcome(with(key::DEPARTURES, 100), with(key::ABRUPT_ENDS, 300)), "slower [k]");
-    assert_eq!(outcome(with(key::DEPARTURES, 100), with(key::ABRUPT_ENDS, 30)), "unclear []");
-    let pools = |count| vec![with(key::DEPARTURES, count), with(key::ABRUPT_ENDS, count)];
+    assert_eq!(outcome(with_total(key::ABRUPT_ENDS, 100), with_total(key::DEPARTURES, 300)), "slower [k]");
+    assert_eq!(outcome(with_total(key::DEPARTURES, 100), with_total(key::ABRUPT_ENDS, 300)), "slower [k]");
+    assert_eq!(outcome(with_total(key::DEPARTURES, 100), with_total(key::ABRUPT_ENDS, 30)), "unclear []");
+    let pools = |count| vec![with_total(key::DEPARTURES, count), with_total(key::ABRUPT_ENDS, count)];
     assert_eq!(outcome_of(&several(pools(100), pools(300))), "slower [k]");
     assert_eq!(outcome_of(&several(pools(100), pools(30))), "unclear []");
 }
 
 #[test]
 fn processor_time_shows_nothing_against_a_run_that_failed() {
-    let mut before = k(100, 1000).on_cpu().waiting(1.0).workers(100, 55);
-    before.trace.batch.tally(key::FAILED_PROGRAMS, 1);
+    let before = with_total(key::FAILED_PROGRAMS, 100).on_cpu().waiting(1.0).workers(100, 55);
     assert_eq!(outcome(before, k(300, 1000).on_cpu().waiting(1.0).workers(300, 55)), "unclear []");
 }
 
