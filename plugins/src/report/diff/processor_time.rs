@@ -28,6 +28,7 @@ pub struct ProcessorTime<'a> {
     /// The same without what the later side's other work and a slower machine may have added.
     least_ratio: f64,
     noise: f64,
+    drift: Drift,
 }
 
 impl<'a> ProcessorTime<'a> {
@@ -52,11 +53,16 @@ impl<'a> ProcessorTime<'a> {
         let blur = COLD_BLUR_NS * median(all[0].iter().map(|cost| cost.work.count as f64)) / before_ns;
         let noise = blur.max(NOISE / before.len().min(after.len()) as f64);
         let (ratio, least_ratio) = (after_ns / before_ns, least_after_ns / before_ns);
-        Some(Self { pairs, all, before_ns, width: width(pairs, before_ns), ratio, least_ratio, noise })
+        Some(Self { pairs, all, before_ns, width: width(pairs, before_ns), ratio, least_ratio, noise, drift })
     }
 
     /// The least change of all kernels together.
     pub fn least_of_whole(&self) -> f64 {
+        self.growth().min(room_in_durations(self.all, self.drift))
+    }
+
+    /// The least change of the processor time.
+    fn growth(&self) -> f64 {
         self.least_ratio / (1.0 + self.noise.max(DRIFT)) - 1.0
     }
 
@@ -68,9 +74,10 @@ impl<'a> ProcessorTime<'a> {
             .map(|main| (main, self.share_ratio(main)))
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .filter(|&(suspect, share_ratio)| std::ptr::eq(suspect, pair) && share_ratio >= 1.0)?;
-        let by_share = (1.0 + self.least_of_whole()) * share_ratio - 1.0;
+        let by_share = (1.0 + self.growth()) * share_ratio - 1.0;
         let growth = self.least_ratio / (1.0 + self.noise) - 1.0;
-        Some(by_share.min(growth / self.part(pair)))
+        let costs = [0, 1].map(|side| pair.kernels(side).map(|kernel| kernel.cost).collect());
+        Some(by_share.min(growth / self.part(pair)).min(room_in_durations(&costs, self.drift)))
     }
 
     /// How a kernel's share of all kernels' durations changed, in most of the later runs.
@@ -109,6 +116,19 @@ impl<'a> ProcessorTime<'a> {
             high: if is_stretched(1) { (growth + saved + DRIFT) / part } else { Range::ANY.high },
         }
     }
+}
+
+/// The most that processor time may show for kernels with these costs. A launch is on a processor for no longer than it
+/// lasts, so any further growth is the driver's own, between launches. With one run, the slowest launch may also be
+/// an interrupt, whose time Linux charges to the thread that it hits.
+fn room_in_durations([before, after]: &[Vec<Cost>; 2], drift: Drift) -> f64 {
+    if before.iter().any(Cost::is_stretched) {
+        return f64::INFINITY;
+    }
+    let chance_ns = |cost: &Cost| if after.len() == 1 { cost.rare_ns } else { 0.0 };
+    let after_ns = minimum(after.iter().map(|cost| cost.work.ns as f64 - chance_ns(cost)));
+    let before_ns = minimum(before.iter().map(|cost| cost.sheltered_ns));
+    after_ns / drift[1] / before_ns.max(1.0) / (1.0 + DRIFT) - 1.0
 }
 
 fn is_wide(pair: &Pair) -> bool {

@@ -299,6 +299,17 @@ fn processor_time_shows_what_interruptions_hide() {
 }
 
 #[test]
+fn processor_time_beyond_the_durations_is_no_regression() {
+    let busy = |run: Run, ms| run.steady("other", 100, 100).on_cpu().waiting(1.0).workers(ms, 50);
+    let failing = |later, ms| compared(busy(k(100, 100), 20), busy(later, ms))["regressions"].clone();
+    let with_long_launches = |every| run().varied("k", 100, move |n| if n % every == 0 { 1100 } else { 100 });
+    // The driver may work more between launches, and an interrupt may hit one of them.
+    assert_eq!(failing(k(100, 103), 30), Json::Array(Vec::new()));
+    assert_eq!(failing(with_long_launches(100), 30), Json::Array(Vec::new()));
+    assert_eq!(failing(with_long_launches(10), 30), Json::from(["k"]));
+}
+
+#[test]
 fn a_change_lies_within_its_bounds_though_processor_time_shows_more() {
     let with = |ms| {
         let before = k(10, 11_000).on_cpu().waiting(1.0).workers(50, 55);
