@@ -94,6 +94,14 @@ def test_a_trace_without_calls_may_have_the_same_refusal(clscope):
     assert gate(clscope, earlier, later, status=1)["regressions"] == ["spin"]
 
 
+@pytest.mark.parametrize("flags", [["--no-calls"], ["--no-calls", "--sample"]])
+def test_a_refusal_shows_without_calls(clscope, flags):
+    whole, refused = ending_with(clscope, "nothing", 100, *flags), ending_with(clscope, "is_refused", 40, *flags)
+    assert (refused.trace.calls, refused.trace.info["refused_commands"]) == ([], 1)
+    assert gate(clscope, whole, refused, status=0)["verdict"]["verdict"] == "unclear"
+    assert gate(clscope, refused, whole, status=0)["verdict"]["remedy"] == "record whole runs"
+
+
 def test_a_program_that_failed_halfway_is_not_faster(clscope):
     failed = clscope.record([program("unawaited"), "fails", 40, 200_000], env=runtimes.mock(), status=3)
     found = gate(clscope, ending_with(clscope, "nothing", 100), failed, status=0)

@@ -129,6 +129,7 @@ typedef uint64_t ClscopeFrameFlags;
 #define ClscopeKey_ABRUPT_ENDS 80
 #define ClscopeKey_FAILED_PROGRAMS 81
 #define ClscopeKey_DEPARTURES 82
+#define ClscopeKey_REFUSED_COMMANDS 83
 
 #define ClscopeTag_INT 0
 

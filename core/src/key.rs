@@ -182,4 +182,6 @@ keys! {
     FAILED_PROGRAMS = 81 "failed_programs";
     /// Total: the processes that chose to end without their exit handlers: by `_exit` with status 0, or by `exec`.
     DEPARTURES = 82 "departures";
+    /// Total: the calls that failed to enqueue a command, also those that the trace has no slice of.
+    REFUSED_COMMANDS = 83 "refused_commands";
 }

@@ -35,7 +35,7 @@ const NUMBERS: [Name; 22] = [
 ];
 
 /// The names by which reports know pauses, kills and totals.
-const OWN_NAMES: [Name; 23] = [
+const OWN_NAMES: [Name; 24] = [
     key::NOT_CAPTURED,
     key::KILLED,
     key::LOST,
@@ -44,6 +44,7 @@ const OWN_NAMES: [Name; 23] = [
     key::ABRUPT_ENDS,
     key::DEPARTURES,
     key::FAILED_PROGRAMS,
+    key::REFUSED_COMMANDS,
     key::OVERWRITTEN,
     key::TIMES_LOST,
     key::UNTRACED_FUNCTIONS,

@@ -537,7 +537,7 @@ fn with_total(name: Name, count: i64) -> Run {
 
 #[test]
 fn a_mishap_makes_a_run_partial_unless_every_run_has_it() {
-    for name in [key::ABRUPT_ENDS, key::FAILED_PROGRAMS, key::COMMAND_FILTERS] {
+    for name in [key::ABRUPT_ENDS, key::FAILED_PROGRAMS, key::REFUSED_COMMANDS, key::COMMAND_FILTERS] {
         let unlucky = |count| with_total(name, count);
         assert_eq!(outcome(k(100, 1000), unlucky(30)), "unclear []");
         assert_eq!(outcome(unlucky(100), k(300, 1000)), "unclear []");

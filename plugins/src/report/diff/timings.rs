@@ -97,20 +97,14 @@ pub struct Timings {
     pub(super) mishaps: BTreeSet<Mishap>,
     /// Whether a process of it left by `_exit(0)` or `exec`.
     has_departure: bool,
-    has_call_filter: bool,
     pub(super) notes: Vec<String>,
 }
 
 impl Timings {
-    /// Whether it has this mishap, would not show it, or may have escaped it only by chance.
+    /// Whether it has this mishap, or may have escaped it only by chance: the workers of a Python pool race to `_exit`
+    /// before the pool kills them.
     pub(super) fn may_have(&self, mishap: Mishap) -> bool {
-        self.mishaps.contains(&mishap)
-            || match mishap {
-                // The workers of a Python pool race to `_exit` before the pool kills them.
-                Mishap::AbruptEnd => self.has_departure,
-                Mishap::RefusedCommand => self.has_call_filter,
-                Mishap::FailedProgram | Mishap::Filter => false,
-            }
+        self.mishaps.contains(&mishap) || (mishap == Mishap::AbruptEnd && self.has_departure)
     }
 
     /// Reads all of a trace or a recording.
@@ -204,6 +198,7 @@ impl Seen {
         }
         self.include(slice);
         self.failed_kernels += u64::from(slice.category == Category::KERNEL && has_failed(slice));
+        // Another tool's trace has no total of these.
         if slice.category == Category::CALL && slice.error != 0 && slice.meaning.role.enqueues() {
             self.mishaps.insert(Mishap::RefusedCommand);
         }
@@ -342,6 +337,7 @@ impl Seen {
         let counted_mishaps = [
             (key::ABRUPT_ENDS, Mishap::AbruptEnd),
             (key::FAILED_PROGRAMS, Mishap::FailedProgram),
+            (key::REFUSED_COMMANDS, Mishap::RefusedCommand),
             (key::COMMAND_FILTERS, Mishap::Filter),
         ];
         let happened = counted_mishaps.into_iter().filter(|&(name, _)| self.tally.total(name) > 0);
@@ -404,7 +400,6 @@ impl Seen {
             is_partial,
             mishaps: self.mishaps,
             has_departure: self.tally.total(key::DEPARTURES) > 0,
-            has_call_filter: self.tally.total(key::CALL_FILTERS) > 0,
             notes: self.notes,
         }
     }

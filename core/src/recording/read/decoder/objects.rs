@@ -346,6 +346,7 @@ impl Objects {
         out: &mut Output,
     ) {
         call.error = fields.error;
+        out.refused_commands += u64::from(call.error != 0 && call.meaning.role.enqueues());
         let queue = fields.queue.and_then(|handle| self.queues.get(&handle).cloned());
         if fields.command.is_none() && !fields.complete {
             self.sampling.see_outcome(call, fields.events);

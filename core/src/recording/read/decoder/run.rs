@@ -185,6 +185,7 @@ impl Run {
             (key::DEPARTURES, out.departures),
             (key::LEFT_AT_EXIT, out.left_at_exit),
             (key::OVERWRITTEN, out.overwritten),
+            (key::REFUSED_COMMANDS, out.refused_commands),
             (key::STILL_RUNNING, self.still_running),
             (key::TIMES_LOST, out.times_lost),
             (key::UNMEASURED_TIMING, unmeasured_count),

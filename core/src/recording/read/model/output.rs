@@ -31,6 +31,7 @@ pub struct Output {
     pub left_at_exit: u64,
     pub abrupt_ends: u64,
     pub departures: u64,
+    pub refused_commands: u64,
     /// How many commands are known to have finished, though their timestamps are not in the recording.
     pub times_lost: u64,
     /// How many functions that may enqueue work were handed to the program without a hook.
