@@ -41,7 +41,7 @@ def record(clscope, script, *flags):
 
 
 def named(trace):
-    return [note.split("`")[1] for note in trace.info["notes"] if "used OpenCL but was not traced" in note]
+    return [note.split("`")[1] for note in trace.info["notes"] if "loaded an OpenCL driver but was not traced" in note]
 
 
 @pytest.mark.parametrize("flags", [[], ["--ring", "16M"]], ids=["plain", "ring"])
@@ -60,8 +60,9 @@ def test_a_child_with_a_driver_in_mounts_of_its_own(clscope):
     assert (trace.info["lost"], named(trace)) == (1, ["app"])
 
 
-def test_a_child_whose_driver_stands_in_for_the_loader(clscope):
-    shutil.copy("/usr/lib/oclgrind/liboclgrind-rt.so", clscope.folder / "libOpenCL.so.1")
+@pytest.mark.parametrize("put", [shutil.copy, os.symlink])
+def test_a_child_whose_driver_stands_in_for_the_loader(clscope, put):
+    put("/usr/lib/oclgrind/liboclgrind-rt.so", clscope.folder / "libOpenCL.so.1")
     trace, _ = record(clscope, "./app exec LD_LIBRARY_PATH=$PWD:/usr/lib/oclgrind ./app wait; true")
     assert (trace.info["lost"], named(trace)) == (1, ["app"])
 
@@ -72,10 +73,10 @@ def test_a_kept_recording_has_the_count(clscope):
     assert Trace(clscope.folder / "again.json").info["lost"] == 1
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only the superuser can become another user")
-def test_a_child_of_another_user(clscope):
-    # That user may not enter the test's folders, so the program is started by its descriptor, on the installed drivers.
-    trace, said = record(clscope, "env -u OCL_ICD_VENDORS setpriv --reuid 65534 /proc/self/fd/9 wait 9<app; true")
+def test_a_child_that_cannot_read_the_interceptor(clscope):
+    # An empty file hides it, as another user would not find it.
+    hide = 'mount --bind /dev/null "${LD_PRELOAD%%[: ]*}"'
+    trace, said = record(clscope, f"unshare -rm sh -c '{hide} && exec env -u OPENCL_LAYERS ./app wait'; true")
     assert (trace.info["lost"], len(named(trace))) == (1, 1)
     assert "Run clscope as that user" in said
 

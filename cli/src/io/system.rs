@@ -35,6 +35,11 @@ pub fn processes() -> impl Iterator<Item = i32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+/// The id that was last given to a process or a thread.
+pub fn newest_process() -> Option<i32> {
+    std::fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().last()?.parse().ok()
+}
+
 /// The state and the parent of the process or thread in this folder of `/proc`.
 pub fn state_and_parent(folder: &Path) -> Option<(char, i32)> {
     let text = String::from_utf8_lossy(&std::fs::read(folder.join("stat")).ok()?).into_owned();

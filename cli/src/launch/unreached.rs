@@ -9,20 +9,19 @@ use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
-use clscope_core::recording::format::{LIBRARY_PREFIX, PATH_VARIABLE};
+use clscope_core::recording::format::{self, LIBRARY_PREFIX, PATH_VARIABLE};
 use clscope_stackwalk::Mapping;
-use object::{Object, ObjectSymbol};
+use memchr::memmem;
+use object::{Object, ObjectSection, ObjectSymbol};
 use rustix::time::ClockId;
 
 use super::program::Program;
 use crate::io::live;
 use crate::io::symbols::files::{Elf, inspect, path_of};
-use crate::io::system::{clock_ns, processes, state_and_parent};
+use crate::io::system::{clock_ns, newest_process, processes, state_and_parent};
 
-const LOADER_PREFIX: &str = "libOpenCL";
-
-/// Looks are this part of the run's age apart, so that a short run has several.
-const LOOKS_PER_AGE: u32 = 10;
+/// Looks are apart by this part of the time since a process has last started or been undecided.
+const LOOKS_PER_CALM: u32 = 10;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// However many processes there are, looking takes this much processor time and then a hundredth of the run at most.
@@ -39,7 +38,9 @@ pub struct Lookout {
     is_ours: HashMap<i32, bool>,
     /// The running programs that need no further look.
     settled: HashSet<Image>,
-    /// For the path of each library of a process with a loader, whether it is a driver.
+    /// Whether the last look found one that may yet load a driver.
+    has_undecided: bool,
+    /// For the path of each library of a process without the interceptor, whether it is a driver.
     is_driver: HashMap<Vec<u8>, bool>,
 }
 
@@ -48,7 +49,7 @@ impl Lookout {
     pub fn new(recording: &Path) -> Self {
         let is_ours = processes().map(|pid| (pid, pid == launcher())).collect();
         let recording = std::path::absolute(recording).unwrap_or_else(|_| recording.into());
-        Self { recording, is_ours, settled: HashSet::new(), is_driver: HashMap::new() }
+        Self { recording, is_ours, settled: HashSet::new(), has_undecided: false, is_driver: HashMap::new() }
     }
 
     /// Looks until the run is over, and sends a note for each unreached process. It takes a thread, since reading
@@ -56,13 +57,19 @@ impl Lookout {
     pub fn watch(mut self, program: Program) -> Receiver<String> {
         let ((sender, found), started) = (channel(), Instant::now());
         std::thread::spawn(move || {
+            let (mut newest, mut stirred, mut looked) = (None, started, started);
             while program.has_descendants() {
-                self.look().into_iter().for_each(|note| _ = sender.send(note));
+                if std::mem::replace(&mut newest, newest_process()) != newest || self.has_undecided {
+                    stirred = Instant::now();
+                }
+                if looked.elapsed() >= LONGEST_PAUSE.min(stirred.elapsed() / LOOKS_PER_CALM) {
+                    looked = Instant::now();
+                    self.look().into_iter().for_each(|note| _ = sender.send(note));
+                }
                 let cost = Duration::from_nanos(clock_ns(ClockId::ThreadCPUTime));
                 let until_paid =
                     (cost.saturating_sub(ALLOWANCE) * AGE_PER_COST).saturating_sub(started.elapsed());
-                let pause = (started.elapsed() / LOOKS_PER_AGE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-                std::thread::sleep(pause.max(until_paid));
+                std::thread::sleep(SHORTEST_PAUSE.max(until_paid));
             }
         });
         found
@@ -79,23 +86,15 @@ impl Lookout {
             if self.settled.contains(&image) {
                 continue;
             }
-            match self.libraries(pid) {
-                Libraries::Undecided => continue,
-                Libraries::Interceptor => {}
-                Libraries::DriverAlone => {
-                    let note = (!self.is_excused(pid)).then(|| describe(pid));
-                    // An exit or an `exec` in the meantime would have cut short what we have read.
-                    if self.libraries(pid) != Libraries::DriverAlone
-                        || read(pid, "auxv").as_ref() != Some(&image)
-                    {
-                        continue;
-                    }
-                    found.extend(note);
-                }
+            match self.examine(pid, &image) {
+                Finding::Undecided => continue,
+                Finding::NoLoss => {}
+                Finding::Unreached(note) => found.push(note),
             }
             self.settled.insert(image);
         }
         self.settled.retain(|image| running.contains(image));
+        self.has_undecided = self.settled.len() < running.len();
         found
     }
 
@@ -112,20 +111,26 @@ impl Lookout {
     }
 
     /// Many programs link a loader and never call it. It loads the drivers only at the first call.
-    fn libraries(&mut self, pid: i32) -> Libraries {
-        let mut code = Mapping::parse_all(&read(pid, "maps").unwrap_or_default());
-        code.retain(|mapping| mapping.is_executable);
-        let has = |start| code.iter().any(|mapping| is_named(&mapping.path, start));
-        let mut is_known_driver = |path: &Vec<u8>| {
-            *self.is_driver.entry(path.clone()).or_insert_with_key(|path| is_driver(pid, path))
-        };
-        if has(LIBRARY_PREFIX) {
-            Libraries::Interceptor
-        } else if has(LOADER_PREFIX) && code.iter().any(|mapping| is_known_driver(&mapping.path)) {
-            Libraries::DriverAlone
-        } else {
-            Libraries::Undecided
+    fn examine(&mut self, pid: i32, image: &Image) -> Finding {
+        let libraries = code_files(pid);
+        if has_interceptor(&libraries) {
+            return Finding::NoLoss;
         }
+        if libraries.iter().all(|path| self.is_driver.get(path) == Some(&false)) {
+            return Finding::Undecided;
+        }
+        // The process may soon be gone, so it is asked before its libraries are.
+        let (is_excused, note) = (self.is_excused(pid), describe(pid));
+        // An exit or an `exec` in the meantime would have cut short what we have read.
+        let now = code_files(pid);
+        if now.is_empty() || has_interceptor(&now) || read(pid, "auxv").as_ref() != Some(image) {
+            return Finding::Undecided;
+        }
+        if is_excused {
+            return Finding::NoLoss;
+        }
+        let is_driver = |path| *self.is_driver.entry(path).or_insert_with_key(|path| is_driver(pid, path));
+        if libraries.into_iter().any(is_driver) { Finding::Unreached(note) } else { Finding::Undecided }
     }
 
     /// Whether it is no loss that this process lacks the interceptor.
@@ -144,35 +149,41 @@ impl Lookout {
     }
 }
 
-/// What a process has mapped.
-#[derive(PartialEq, Eq)]
-enum Libraries {
-    Interceptor,
-    DriverAlone,
+/// What a look at one process has shown.
+enum Finding {
+    NoLoss,
+    /// It has a driver but not the interceptor, which this note tells.
+    Unreached(String),
     /// It is still starting, has no driver so far, or may not be read.
     Undecided,
 }
 
-fn is_named(library: &[u8], start: &str) -> bool {
-    path_of(library).file_name().is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
+/// The paths of a process's program and libraries.
+fn code_files(pid: i32) -> Vec<Vec<u8>> {
+    let mappings = Mapping::parse_all(&read(pid, "maps").unwrap_or_default());
+    mappings.into_iter().filter(|mapping| mapping.is_executable).map(|mapping| mapping.path).collect()
 }
 
-/// Whether a library of this process has a function by which a loader enters a driver.
+fn has_interceptor(libraries: &[Vec<u8>]) -> bool {
+    let mut names = libraries.iter().filter_map(|path| path_of(path).file_name());
+    names.any(|name| name.as_bytes().starts_with(LIBRARY_PREFIX.as_bytes()))
+}
+
+/// Whether a library of this process is a driver.
 fn is_driver(pid: i32, library: &[u8]) -> bool {
-    // A driver may stand in for the loader. Of these two functions, a true loader has only the second.
-    let entry = if is_named(library, LOADER_PREFIX) {
-        "clIcdGetPlatformIDsKHR"
-    } else {
-        "clGetExtensionFunctionAddress"
-    };
-    let exports_it = |elf: &Elf<'_>| {
-        let mut defined = elf.dynamic_symbols().filter(ObjectSymbol::is_definition);
-        Some(defined.any(|symbol| symbol.name() == Ok(entry)))
+    let by_exports = |elf: &Elf<'_>| {
+        // To read the name of each symbol is slow, so the table of all names is searched first.
+        let names = elf.section_by_name(".dynstr")?.data().ok()?;
+        Some(format::live::is_driver(|name| {
+            let mut defined = elf.dynamic_symbols().filter(ObjectSymbol::is_definition);
+            memmem::find(names, name.to_bytes_with_nul()).is_some()
+                && defined.any(|symbol| symbol.name_bytes() == Ok(name.to_bytes()))
+        }))
     };
     // In a container, the path leads to the library only from the process's own root.
     let from_its_root = [format!("/proc/{pid}/root").as_bytes(), library].concat();
-    inspect(path_of(&from_its_root), exports_it)
-        .or_else(|| inspect(path_of(library), exports_it))
+    inspect(path_of(&from_its_root), by_exports)
+        .or_else(|| inspect(path_of(library), by_exports))
         .unwrap_or(false)
 }
 
@@ -185,7 +196,7 @@ fn describe(pid: i32) -> String {
     };
     let name = read(pid, "comm").unwrap_or_default();
     let name = String::from_utf8_lossy(name.trim_ascii_end());
-    format!("`{name}` used OpenCL but was not traced: {advice}")
+    format!("`{name}` loaded an OpenCL driver but was not traced: {advice}")
 }
 
 /// Our id as `/proc` has it, which may belong to another namespace than we do.

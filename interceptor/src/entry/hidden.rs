@@ -9,7 +9,7 @@ use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use clscope_core::recording::format::live::OUT_OF_REACH;
+use clscope_core::recording::format::live::{self, OUT_OF_REACH};
 
 use super::dlmopen;
 use crate::api::types::{CL_SUCCESS, cl_int, cl_uint};
@@ -56,9 +56,7 @@ pub fn is_hooked(library: Library) -> bool {
 
 /// Whether the library is a driver, for which a loader may be looking.
 fn is_driver(library: Library) -> bool {
-    let defines = |function: Function| library.defines(function.name());
-    defines(Function::clGetExtensionFunctionAddress)
-        && (library.defines(GET_PLATFORMS) || !defines(Function::clGetPlatformIDs))
+    live::is_driver(|name| library.defines(name))
 }
 
 /// If the library is a driver, has the loaders that use it noted from now on.

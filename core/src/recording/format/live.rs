@@ -4,6 +4,7 @@
 //! the recording, because a store to a mapping whose file someone has cut short raises SIGBUS. Each process
 //! has one in a folder beside the recording, and holds an exclusive `flock` on it until it ends or execs.
 
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 
 use bytemuck::cast_slice;
@@ -23,6 +24,14 @@ pub const LAUNCHER: &str = "launcher";
 
 /// Stands for the `errno` of a process whose calls the interceptor could not get at. Linux has no error so high.
 pub const OUT_OF_REACH: u64 = 4096;
+
+/// Whether a library is a driver, by the functions that it defines. A process that uses one unseen is [`OUT_OF_REACH`].
+///
+/// A driver may stand in for the loader, and need not export the function that only drivers have.
+pub fn is_driver(defines: impl Fn(&'static CStr) -> bool) -> bool {
+    defines(c"clGetExtensionFunctionAddress")
+        && (defines(c"clIcdGetPlatformIDsKHR") || !defines(c"clGetPlatformIDs"))
+}
 
 /// The words of the [`LAUNCHER`] file. A process maps them as it starts, so that it can still be counted once it
 /// has shut itself out of the folder, as by changing its user or its root.
