@@ -61,17 +61,19 @@ def under_minimal_layer(command: Command, burst: int, period: int) -> Command:
 
 
 def minimal_layer(bench: Bench) -> None:
-    flow = optical_flow(bench)
-    commands = {
-        "untraced": flow,
-        "minimal layer": under_minimal_layer(flow, 36, 70),
-        "sample": traced(bench, flow, "--sample"),
-    }
-    table(
-        "The least that sampling costs, ns per frame of optical flow: added",
-        list(commands),
-        [added(bench, commands, ANY_DEVICE)],
-    )
+    def row(title: str, command: Command, burst: int, period: int) -> list[object]:
+        commands = {
+            "untraced": command,
+            "minimal layer": under_minimal_layer(command, burst, period),
+            "sample": traced(bench, command, "--sample"),
+        }
+        return [title, *added(bench, commands, ANY_DEVICE)]
+
+    rows = [
+        row("a tiny kernel", workload("launches", launches_in_a_turn(bench)), 12, 520),
+        row("a frame of optical flow", optical_flow(bench), 36, 70),
+    ]
+    table("The least that sampling costs, ns: added", ["work", "untraced", "minimal layer", "--sample"], rows)
 
 
 def within_one_process(bench: Bench) -> None:
