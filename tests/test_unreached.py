@@ -100,3 +100,12 @@ def test_no_false_alarm(clscope, innocent):
     innocent = innocent.format(clscope=clscope.binary)
     trace, _ = record(clscope, f"exec 8<&0; {innocent} | (read -r ready; {BARE} <&8)")
     assert (trace.info["lost"], named(trace)) == (1, ["app"])
+
+
+def test_a_process_is_not_judged_between_its_preloads(clscope):
+    # The linker has mapped a driver, and waits at the pipe before it comes to the interceptor.
+    os.mkfifo(clscope.folder / "pipe")
+    starting = f"LD_PRELOAD={runtimes.mock_library()}:./pipe:$LD_PRELOAD ./innocent idle </dev/null"
+    until_mapped = "until grep -q libmock /proc/$!/maps; do sleep 0.01; done"
+    trace, _ = record(clscope, f"{starting} & {until_mapped}; {BARE}; : >pipe; wait")
+    assert (trace.info["lost"], named(trace)) == (1, ["app"])

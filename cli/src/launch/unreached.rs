@@ -110,20 +110,25 @@ impl Lookout {
             .collect()
     }
 
-    /// Many programs link a loader and never call it. It loads the drivers only at the first call.
+    /// Many programs link a loader and never call it, so only a driver counts. A loader opens those at the first call.
     fn examine(&mut self, pid: i32, image: &Image) -> Finding {
         let libraries = code_files(pid);
-        if has_interceptor(&libraries) {
+        if has_library(&libraries, LIBRARY_PREFIX) {
             return Finding::NoLoss;
         }
         if libraries.iter().all(|path| self.is_driver.get(path) == Some(&false)) {
+            return Finding::Undecided;
+        }
+        // A driver may be preloaded in front of the interceptor. The C library is mapped after all preloads.
+        let has_c_library = has_library(&libraries, "libc.so") || has_library(&libraries, "libc-2.");
+        if !has_c_library && names_our_library(pid, "LD_PRELOAD") {
             return Finding::Undecided;
         }
         // The process may soon be gone, so it is asked before its libraries are.
         let (is_excused, note) = (self.is_excused(pid), describe(pid));
         // An exit or an `exec` in the meantime would have cut short what we have read.
         let now = code_files(pid);
-        if now.is_empty() || has_interceptor(&now) || read(pid, "auxv").as_ref() != Some(image) {
+        if now.is_empty() || has_library(&now, LIBRARY_PREFIX) || read(pid, "auxv").as_ref() != Some(image) {
             return Finding::Undecided;
         }
         if is_excused {
@@ -164,9 +169,9 @@ fn code_files(pid: i32) -> Vec<Vec<u8>> {
     mappings.into_iter().filter(|mapping| mapping.is_executable).map(|mapping| mapping.path).collect()
 }
 
-fn has_interceptor(libraries: &[Vec<u8>]) -> bool {
+fn has_library(libraries: &[Vec<u8>], start: &str) -> bool {
     let mut names = libraries.iter().filter_map(|path| path_of(path).file_name());
-    names.any(|name| name.as_bytes().starts_with(LIBRARY_PREFIX.as_bytes()))
+    names.any(|name| name.as_bytes().starts_with(start.as_bytes()))
 }
 
 /// Whether a library of this process is a driver.
