@@ -86,6 +86,8 @@ pub struct Launches {
     /// What the very few slowest launches took beyond the others, together, or else the error of an estimate.
     rare_ns: f64,
     excess_ns: f64,
+    /// How long they may have waited for a compiler, together.
+    compiling_ns: f64,
     /// Whether other work can slow every launch: it is longer than a time slice, or needs several processors.
     pub is_exposed: bool,
     pub is_parallel: bool,
@@ -93,13 +95,14 @@ pub struct Launches {
 
 impl Launches {
     /// `load` is given if the launches ran on the host's processors, and those were busy. `turn_ns` is how long
-    /// other work was seen to keep the device.
+    /// other work was seen to keep the device. `held` has the launches that a compiler may have held up.
     pub fn new(
         size: u64,
         durations: &Durations,
         is_parallel: bool,
         load: Option<Load>,
         turn_ns: Option<f64>,
+        held: Work,
     ) -> Self {
         let (work, times) = (durations.work(), durations.spread());
         let count = times.work.count;
@@ -107,7 +110,8 @@ impl Launches {
         // Twice the standard error of the median's rank, and no less than launches that disturb each other leave.
         let doubt = (count as f64).sqrt().recip().clamp(0.1, 0.25);
         let loading_ns = if work.count == 1 { at(0.0).min(LOADING_NS) } else { 0.0 };
-        let middle_ns = [at(0.5 - doubt) - loading_ns, times.median() as f64, at(0.5 + doubt)];
+        let lowest_middle = (0.5 - doubt - held.count as f64 / count as f64).max(0.0);
+        let middle_ns = [at(lowest_middle) - loading_ns, times.median() as f64, at(0.5 + doubt)];
 
         let calm_limit_ns = TIME_SLICE_NS.max(1.25 * at(0.25)) as u64;
         // A neighbour that often sleeps interrupts for any length of time, so then only the faster half is sure.
@@ -127,7 +131,8 @@ impl Launches {
             times.nth(calm_count.saturating_sub(1 + BRIEFLY_INTERRUPTED + calm_count / RARE));
         let perhaps_calm_ns = calm_limit_ns.saturating_add(calm_limit_ns / 2);
         let mut calm_range_ns = [surely_calm_ns, perhaps_calm_ns].map(|ns| times.up_to(ns).mean_ns() as f64);
-        calm_range_ns[0] = (calm_range_ns[0] - loading_ns).max(0.0);
+        let unheld_ns = times.work.ns.saturating_sub(held.ns) as f64 / count as f64;
+        calm_range_ns[0] = (calm_range_ns[0].min(unheld_ns) - loading_ns).max(0.0);
 
         let rare_count = if load.is_some() { 1 } else { 1 + count / RARE };
         let usual_ns = times.nth(count.saturating_sub(1 + rare_count));
@@ -146,6 +151,7 @@ impl Launches {
             calm_range_ns,
             rare_ns: slowest_ns.max(loading_ns).max(durations.error_ns() as f64),
             excess_ns: durations.excess_ns as f64,
+            compiling_ns: held.ns as f64,
             is_parallel,
             is_exposed: load.is_some() && (is_parallel || middle_ns[2] > TIME_SLICE_NS),
         }
@@ -162,7 +168,7 @@ pub struct Cost {
     pub rare_ns: f64,
     /// What long launches may have added that sampling did not time, or unfinished commands to a run's length.
     pub excess_ns: f64,
-    /// The part of the host's time that may belong to those.
+    /// The part that may belong elsewhere: to those if it is the host's time, and to a compiler if it is of launches.
     pub borrowed_ns: f64,
     /// The total if all launches had been like the fast ones, and like the fastest.
     pub fast_ns: f64,
@@ -207,7 +213,7 @@ impl Cost {
             load: load.unwrap_or_default(),
             rare_ns: total(|it| it.rare_ns / it.work.count as f64),
             excess_ns: sizes.iter().map(|launches| launches.excess_ns).sum(),
-            borrowed_ns: 0.0,
+            borrowed_ns: total(|it| it.compiling_ns / it.timed as f64),
             fast_ns: total(|it| it.fast_ns),
             fastest_ns: total(|it| it.fastest_ns),
             turn_ns: 0.0,
@@ -230,6 +236,7 @@ impl Cost {
         }
         self.rare_ns += other.rare_ns;
         self.excess_ns += other.excess_ns;
+        self.borrowed_ns += other.borrowed_ns;
         self.fast_ns += other.fast_ns;
         self.fastest_ns += other.fastest_ns;
         self.turn_ns = self.turn_ns.max(other.turn_ns);

@@ -6,6 +6,7 @@
 //! that lacks commands.
 
 mod change;
+mod compiling;
 mod cost;
 mod coverage;
 mod drift;

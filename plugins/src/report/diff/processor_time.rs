@@ -126,7 +126,7 @@ fn room_in_durations([before, after]: &[Vec<Cost>; 2], drift: Drift) -> f64 {
         return f64::INFINITY;
     }
     let chance_ns = |cost: &Cost| if after.len() == 1 { cost.rare_ns } else { 0.0 };
-    let after_ns = minimum(after.iter().map(|cost| cost.work.ns as f64 - chance_ns(cost)));
+    let after_ns = minimum(after.iter().map(|cost| cost.work.ns as f64 - cost.borrowed_ns - chance_ns(cost)));
     let before_ns = minimum(before.iter().map(|cost| cost.sheltered_ns));
     after_ns / drift[1] / before_ns.max(1.0) / (1.0 + DRIFT) - 1.0
 }

@@ -309,6 +309,40 @@ fn processor_time_beyond_the_durations_is_no_regression() {
     assert_eq!(failing(with_long_launches(10), 30), Json::from(["k"]));
 }
 
+/// Four queues each launch `k` so many times, while the first launch of `next` waits for `compile_us`. That holds up one
+/// launch in each of three queues.
+fn beside_a_first_launch(rounds: i64, us: i64, compile_us: i64) -> Run {
+    let mut run = run();
+    let queues = [2, 3, 4, 5].map(|number| run.trace.queue("gpu", number));
+    let mut launch = |name, queue, [submit_us, start_us, end_us]: [i64; 3]| {
+        run.trace.slice(Category::KERNEL, name, queue, start_us * US, end_us * US);
+        run.trace.field(key::SUBMIT_NS, Value::Time(submit_us * US));
+    };
+    launch("k", queues[0], [0, 0, us]);
+    for round in 0..rounds {
+        for &queue in queues.iter().skip(usize::from(round == 0)) {
+            let end_us = compile_us + (round + 1) * us;
+            let start_us = if round == 0 { 0 } else { end_us - us };
+            launch("k", queue, [start_us, start_us, end_us]);
+        }
+        if round == 0 {
+            launch("next", queues[0], [us, us + compile_us, 2 * us + compile_us]);
+        }
+    }
+    run.on_cpu()
+}
+
+#[test]
+fn launches_that_sit_out_a_compilation_are_not_slower() {
+    for rounds in [1, 20] {
+        let [warm, cold] =
+            [0, 60_000].map(|compile_us| move |us| beside_a_first_launch(rounds, us, compile_us));
+        assert_eq!(compared(warm(2000), cold(2000))["regressions"], Json::Array(Vec::new()));
+        assert_eq!(compared(cold(2000), warm(2000))["whole"][1]["verdict"], "unclear");
+        assert_eq!(compared(warm(2000), cold(5000))["kernels"][0]["regression"], true);
+    }
+}
+
 #[test]
 fn a_change_lies_within_its_bounds_though_processor_time_shows_more() {
     let with = |ms| {

@@ -10,6 +10,7 @@ use foldhash::fast::{FixedState, RandomState};
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
+use super::compiling::Compiling;
 use super::cost::{Cost, Launches, Load, Workers, Yardstick};
 use super::coverage::Coverage;
 use super::stalls::Stalls;
@@ -147,6 +148,7 @@ struct Seen {
     kernels: IndexMap<(Name, usize, Option<u64>), Times, RandomState>,
     cpu_devices: HashSet<TrackId>,
     stalls: HashMap<TrackId, Stalls>,
+    compiling: Compiling,
     transfers: Work,
     longest_transfer_ns: u64,
     unfinished_transfers: u64,
@@ -246,8 +248,8 @@ impl Seen {
     fn add_kernel(&mut self, launch: &Event, work: Work, fields: &Fields, cx: &mut Context) {
         self.first_kernel_ns =
             Some(self.first_kernel_ns.map_or(launch.start_ns, |ns| ns.min(launch.start_ns)));
-        let kernel = self.kernel_of(launch, fields, cx);
-        let kernel = &mut self.kernels[kernel];
+        let number = self.kernel_of(launch, fields, cx);
+        let kernel = &mut self.kernels[number];
         self.stalls.entry(device_of(launch, cx)).or_default().add(launch, fields, kernel.sizes.is_empty());
         kernel.all.add(launch, work, fields);
         if !launch.flags.contains(Flags::UNTIMED) {
@@ -270,6 +272,9 @@ impl Seen {
             kernel.sizes.push(SizeTimes { size, is_parallel: !is_one_group, times: Durations::default() });
         }
         kernel.sizes[index].times.add(launch, work, fields);
+        if work.count == 1 && !launch.flags.contains(Flags::ESTIMATED) {
+            self.compiling.add((number, kernel.sizes[index].size), launch, fields);
+        }
     }
 
     fn finish(mut self, cx: &Context) -> Timings {
@@ -282,46 +287,49 @@ impl Seen {
             [key::WORKER_NS, key::WORKER_WAIT_NS].map(|name| self.tally.total(name) as f64);
         let (first_ns, last_ns) = self.span_ns.unwrap_or_default();
         let length_ns = between(first_ns, last_ns);
-        let kernels = self.kernels.into_iter().map(|((name, device, program), times)| {
-            let Times { all, sizes, longest, unfinished } = times;
-            let is_parallel = sizes.iter().any(|it| it.is_parallel);
-            let load = device_load(device).filter(|load| !load.is_quiet(length_ns));
-            let load = load.map(|load| if is_parallel { load } else { load.of_others() });
-            let turn_ns = self.stalls.get(&self.devices[device]).and_then(Stalls::turn_ns);
-            let mut sizes = Vec::from_iter(
-                sizes
-                    .iter()
-                    .filter(|it| it.times.timed().count > 0)
-                    .map(|it| Launches::new(it.size, &it.times, it.is_parallel, load, turn_ns)),
-            );
-            sizes.sort_by_key(|launches| launches.size);
-            let mut cost = Cost::of_kernel(all.work().count, &sizes, load);
-            (cost.unfinished, cost.longest_ns) = (unfinished, longest.ns());
-            let is_on_cpu = self.cpu_devices.contains(&self.devices[device]);
-            if !is_on_cpu {
-                cost.turn_ns = turn_ns.unwrap_or(0.0);
-            } else if is_parallel {
-                cost.crowding = worker_wait_ns / worker_ns.max(1.0);
-            }
-            if sizes.is_empty() {
-                // Estimates decide nothing, but they are the best figure to show.
-                cost.work.ns = all.work().ns;
-            }
-            let options =
-                program.and_then(|it| self.options.of(it)).map(|it| FixedState::default().hash_one(it));
-            Kernel {
-                name: cx.name(name).into(),
-                device,
-                is_on_cpu,
-                program,
-                options,
-                median_ns: all.spread().median(),
-                work: all.work(),
-                sizes,
-                cost,
-                longest: longest.span(),
-            }
-        });
+        let compilations = self.compiling.finish();
+        let kernels =
+            self.kernels.into_iter().enumerate().map(|(number, ((name, device, program), times))| {
+                let Times { all, sizes, longest, unfinished } = times;
+                let is_on_cpu = self.cpu_devices.contains(&self.devices[device]);
+                let is_parallel = sizes.iter().any(|it| it.is_parallel);
+                let load = device_load(device).filter(|load| !load.is_quiet(length_ns));
+                let load = load.map(|load| if is_parallel { load } else { load.of_others() });
+                let turn_ns = self.stalls.get(&self.devices[device]).and_then(Stalls::turn_ns);
+                let launches = |it: &SizeTimes| {
+                    let held =
+                        is_on_cpu.then(|| compilations.held_up((number, it.size), it.times.spread().min_ns));
+                    Launches::new(it.size, &it.times, it.is_parallel, load, turn_ns, held.unwrap_or_default())
+                };
+                let mut sizes =
+                    Vec::from_iter(sizes.iter().filter(|it| it.times.timed().count > 0).map(launches));
+                sizes.sort_by_key(|launches| launches.size);
+                let mut cost = Cost::of_kernel(all.work().count, &sizes, load);
+                (cost.unfinished, cost.longest_ns) = (unfinished, longest.ns());
+                if !is_on_cpu {
+                    cost.turn_ns = turn_ns.unwrap_or(0.0);
+                } else if is_parallel {
+                    cost.crowding = worker_wait_ns / worker_ns.max(1.0);
+                }
+                if sizes.is_empty() {
+                    // Estimates decide nothing, but they are the best figure to show.
+                    cost.work.ns = all.work().ns;
+                }
+                let options =
+                    program.and_then(|it| self.options.of(it)).map(|it| FixedState::default().hash_one(it));
+                Kernel {
+                    name: cx.name(name).into(),
+                    device,
+                    is_on_cpu,
+                    program,
+                    options,
+                    median_ns: all.spread().median(),
+                    work: all.work(),
+                    sizes,
+                    cost,
+                    longest: longest.span(),
+                }
+            });
         let kernels: Vec<Kernel> = kernels.collect();
         // An unfinished command may have run for all of its time in flight, or not at all.
         let (in_flight_from_ns, in_flight_to_ns) = self.in_flight_ns.unwrap_or((last_ns, last_ns));
@@ -364,7 +372,7 @@ impl Seen {
             && sum([self.tally.untimed, self.tally.estimated, self.tally.total(key::COMMAND_FILTERS)]) == 0;
         let unfinished_transfer_ns =
             if self.unfinished_transfers > 0 { between(in_flight_from_ns, in_flight_to_ns) } else { 0 };
-        let compiling_ns = sum(self.stalls.values().map(|it| it.compiling_ns));
+        let compiling_ns = sum(self.stalls.values().map(|it| it.compiling_ns)).max(compilations.total_ns());
         let other_work_ns = sum([compiling_ns, self.transfers.ns, unfinished_transfer_ns]);
         let workers = Workers { running_ns: worker_ns, other_work_ns: other_work_ns as f64 };
 
