@@ -88,3 +88,10 @@ def test_a_kernel_may_give_a_written_byte_the_value_of_its_poison_again(clscope)
 def test_a_kernel_may_copy_partly_written_words(clscope, first, kernel):
     found, _ = sanitize(clscope, [program("indirectly"), "copied", first], env=runtimes.pocl(), status=0)
     assert is_named_as_unchecked(found, kernel)
+
+
+@pytest.mark.parametrize(("sizes", "found_at"), [([256, 512], []), ([512, 1024], [(2, 512)])])
+def test_a_line_that_was_cleared_is_tried_again_with_other_sizes(clscope, sizes, found_at):
+    command = [sys.executable, SOURCES / "growing_launch.py", *sizes]
+    found, _ = sanitize(clscope, command, env=runtimes.pocl(), status=len(found_at))
+    assert [(finding["launch"], finding["element"]) for finding in found["findings"]] == found_at

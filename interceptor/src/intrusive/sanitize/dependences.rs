@@ -10,12 +10,14 @@ use super::ranges::{Ranges, shift};
 use super::scan::Scan;
 use super::state::Sanitizer;
 use super::subject::{Operand, Subject};
-use super::verdicts::conclusion;
+use super::verdicts::{NO_TIME, conclusion};
 use crate::intrusive::owned::Result;
 use crate::sys::sync::lock;
 
 const MISTAKABLE: &str =
     "what it writes could be taken for poison, so the rest of that memory counts as written";
+const ONLY_ZEROES: &str =
+    "zeroes in place of the poison give the same result, but there was no time to try other values";
 
 /// An operand that was given poison.
 struct Suspect {
@@ -92,7 +94,7 @@ pub fn check_launch(sanitizer: Sanitizer, subject: &Subject, scans: &[Scan]) {
 }
 
 /// A second run shows whether zeroes in place of the poison move the result. An experiment confirms and places
-/// that, tries other values for the first launch from each line, and stands in where there is no second run.
+/// that, tries other values for the first launch in each situation, and stands in where there is no second run.
 fn judge(
     sanitizer: Sanitizer,
     subject: &Subject,
@@ -100,14 +102,17 @@ fn judge(
     suspects: &[Suspect],
 ) -> Result<Vec<Evidence>> {
     let signs: Vec<_> = scans.iter().map(|scan| (scan.was_given_poison, scan.has_moved)).collect();
-    let details = (!subject.has_second_run)
-        .then(|| (subject.shape(), Vec::from_iter(scans.iter().map(|scan| &scan.poison_left))));
+    let poison_left = Vec::from_iter(scans.iter().map(|scan| &scan.poison_left));
+    // Most loops get new outputs and a counter. Beside a second run, those alone are not worth another experiment.
+    let sizes = poison_left.iter().any(|left| !left.is_empty()).then(|| subject.work_sizes());
+    let shape = (!subject.has_second_run).then(|| subject.shape());
     let is_cleared = subject.has_second_run && !scans.iter().any(|scan| scan.has_moved);
     let exposures = Vec::from_iter(suspects.iter().map(|suspect| suspect.exposed.is_empty()));
-    let situation = (signs, details, exposures);
+    let situation = (signs, sizes, shape, poison_left, exposures);
     let verdict =
         sanitizer.shared.dependences.ask(subject.site(), situation, || dependence(subject, suspects));
     match conclusion(verdict, Vec::is_empty) {
+        Err(reason) if is_cleared && reason == NO_TIME => Err(ONLY_ZEROES.into()),
         Err(reason) if is_cleared && reason != MAY_BE_WRITTEN => Ok(Vec::new()),
         concluded => concluded,
     }

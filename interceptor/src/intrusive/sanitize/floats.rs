@@ -50,11 +50,14 @@ impl Floats {
 
     /// From the words of a struct in which every member was set to 0.5, so that its integers are 0.
     pub fn of_struct(words: &[u32]) -> Self {
-        let mask = |word: u32| words.iter().rfold(0, |bits, &it| bits << 1 | u32::from(it == word));
+        const HALF: u32 = 0x3800;
+        let mask =
+            |holds: fn(u32) -> bool| words.iter().rfold(0, |bits, &it| bits << 1 | u32::from(holds(it)));
         Self {
             period: words.len() as u32,
-            singles: mask(0.5f32.to_bits()),
-            doubles: mask((0.5f64.to_bits() >> 32) as u32) & !1,
+            singles: mask(|word| word == 0.5f32.to_bits()),
+            doubles: mask(|word| word == (0.5f64.to_bits() >> 32) as u32) & !1,
+            halves: [mask(|word| word & 0xffff == HALF), mask(|word| word >> 16 == HALF)],
             ..Self::NONE
         }
     }
@@ -100,4 +103,14 @@ pub fn float(scalar: &[u8]) -> f64 {
         4 => f32::from_bits(bits(scalar) as u32).into(),
         _ => f64::from_bits(bits(scalar)),
     }
+}
+
+#[test]
+fn a_struct_has_numbers_of_each_size() {
+    // Its members are a short, a half, a float and a double.
+    let floats = Floats::of_struct(&[0x3800_0000, 0x3f00_0000, 0, 0x3fe0_0000]);
+    assert_eq!(
+        [16, 18, 20, 24].map(|byte| floats.number_at(byte)),
+        [None, Some(18..20), Some(20..24), Some(24..32)]
+    );
 }
