@@ -7,7 +7,8 @@ import sys
 from collections import Counter
 
 from support import runtimes
-from support.stacks import FOLDER, build, line_of
+from support.programs import SOURCES, compile_c
+from support.stacks import FOLDER, OWN, build, line_of
 
 
 def test_every_trace_gives_the_same_lines_without_the_program(clscope, tmp_path):
@@ -37,6 +38,15 @@ def test_every_trace_gives_the_same_lines_without_the_program(clscope, tmp_path)
     assert sum(int(line.rpartition(" ")[2]) for line in folded.splitlines()) == sum(
         row["device_ns"] for row in first["sites"]
     )
+
+
+def test_a_program_in_a_folder_for_others_code_has_its_lines(clscope):
+    source = clscope.folder / "third_party" / "app" / "app.c"
+    source.parent.mkdir(parents=True)
+    source.write_text('#include "common.h"\nint main(void) {\n    setup();\n}\n')
+    app = compile_c(clscope.folder / "app", [source], f"-I{SOURCES}", "-lOpenCL")
+    frames = clscope.record([app], "--stacks").trace.info["frames"]
+    assert {flags for function, _, _, _, flags in frames if function == "main"} == {OWN}
 
 
 def test_a_library_s_line_is_not_one_of_the_program_even_in_a_stack_without_those(clscope):

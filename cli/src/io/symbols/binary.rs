@@ -20,6 +20,7 @@ pub struct Binary {
     files: ModuleFiles,
     dwarf: Option<Loader>,
     ownership: Ownership,
+    main_file: OnceCell<String>,
     call_sites: OnceCell<Option<RefCell<CallSites>>>,
     /// These two are for the addresses of which the DWARF says nothing.
     symbols: OnceCell<Symbols>,
@@ -35,8 +36,16 @@ impl Binary {
                 .map_err(|error| Error::new(error.to_string()).at(path_of(&module.path).display()))
         };
         let dwarf = files.debug.as_ref().map(load).transpose()?;
-        let (call_sites, symbols, python_methods) = Default::default();
-        Ok(Self { files, dwarf, ownership: Ownership::of(module), call_sites, symbols, python_methods })
+        let (main_file, call_sites, symbols, python_methods) = Default::default();
+        Ok(Self {
+            files,
+            dwarf,
+            ownership: Ownership::of(module),
+            main_file,
+            call_sites,
+            symbols,
+            python_methods,
+        })
     }
 
     /// The frames at an address, inlined ones first.
@@ -52,7 +61,7 @@ impl Binary {
             }
         }
         for frame in &mut frames {
-            frame.flags.set(FrameFlags::OWN, self.ownership.is_own(frame));
+            frame.flags.set(FrameFlags::OWN, self.ownership.is_own(frame, || self.main_file()));
         }
         frames
     }
@@ -75,6 +84,12 @@ impl Binary {
 
     fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| Symbols::read(&self.files))
+    }
+
+    /// Empty if the module has no `main`, or no lines for it.
+    fn main_file(&self) -> &str {
+        let find = || Some(self.dwarf_frames(self.symbols().address_of("main")?).pop()?.file);
+        self.main_file.get_or_init(|| find().unwrap_or_default())
     }
 
     fn dwarf_frames(&self, address: u64) -> Vec<StackFrame> {

@@ -19,7 +19,7 @@ const SYSTEM_FOLDERS: [&str; 9] = [
 ];
 
 /// Parts of the paths of packages and of wrappers that are only headers, wherever they are kept.
-const PACKAGE_FOLDERS: [&str; 13] = [
+const PACKAGE_FOLDERS: [&str; 9] = [
     "/site-packages/",
     "/dist-packages/",
     "/lib-dynload/",
@@ -29,11 +29,10 @@ const PACKAGE_FOLDERS: [&str; 13] = [
     "/include/c++/",
     "/include/python3",
     "/include/CL/",
-    "/boost/",
-    "/_deps/",
-    "/third_party/",
-    "/vcpkg_installed/",
 ];
+
+/// The folders in which projects keep others' code, with a folder for each package. A program may be such a package.
+const VENDOR_FOLDERS: [&str; 4] = ["/boost/", "/_deps/", "/third_party/", "/vcpkg_installed/"];
 
 /// The C++ bindings of OpenCL, which projects often copy.
 const BINDINGS: [&str; 3] = ["/cl.hpp", "/cl2.hpp", "/opencl.hpp"];
@@ -56,29 +55,53 @@ impl Ownership {
         let is_of_conda = path.ancestors().nth(2).is_some_and(|prefix| prefix.join("conda-meta").is_dir());
         match module.is_program {
             true => Self::Program,
-            false if is_of_conda || is_installed(&path.to_string_lossy()) => Self::Installed,
+            false if is_of_conda || is_installed(&path.to_string_lossy(), || "") => Self::Installed,
             false => Self::Local,
         }
     }
 
-    pub fn is_own(&self, frame: &StackFrame) -> bool {
+    /// `main_file` gives the source file of the module's `main`, or nothing.
+    pub fn is_own<'a>(&self, frame: &StackFrame, main_file: impl Fn() -> &'a str) -> bool {
         match (self, frame.file.as_str()) {
             (Self::Installed, _) | (Self::Local, "") => false,
             (Self::Program, "") => !LIBRARY_FUNCTIONS.iter().any(|start| frame.function.starts_with(start)),
-            (_, file) => !is_installed(file) && !BINDINGS.iter().any(|name| file.ends_with(name)),
+            (_, file) => !is_installed(file, main_file) && !BINDINGS.iter().any(|name| file.ends_with(name)),
         }
     }
 }
 
-fn is_installed(path: &str) -> bool {
+fn is_installed<'a>(path: &str, main_file: impl Fn() -> &'a str) -> bool {
+    let is_another_package = |(at, folder): (usize, &str)| {
+        let inside = at + folder.len();
+        let package = &path[..path[inside..].find('/').map_or(inside, |length| inside + length + 1)];
+        !main_file().starts_with(package)
+    };
     SYSTEM_FOLDERS.iter().any(|start| path.starts_with(start))
         || PACKAGE_FOLDERS.iter().any(|part| path.contains(part))
+        || VENDOR_FOLDERS.iter().flat_map(|folder| path.match_indices(folder)).any(is_another_package)
 }
 
-#[test]
-fn a_folder_called_cl_may_have_the_programs_own_code() {
-    let is_own =
-        |file: &str| Ownership::Program.is_own(&StackFrame { file: file.into(), ..StackFrame::default() });
-    assert!(is_own("/home/a/app/src/CL/blur.c"));
-    assert!(!is_own("/home/a/app/CL/opencl.hpp") && !is_own("/home/a/sdk/include/CL/Utils/Context.hpp"));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_own(file: &str, main_file: &str) -> bool {
+        Ownership::Program.is_own(&StackFrame { file: file.into(), ..StackFrame::default() }, || main_file)
+    }
+
+    #[test]
+    fn a_folder_called_cl_may_have_the_programs_own_code() {
+        assert!(is_own("/home/a/app/src/CL/blur.c", ""));
+        assert!(!is_own("/home/a/app/CL/opencl.hpp", ""));
+        assert!(!is_own("/home/a/sdk/include/CL/Utils/Context.hpp", ""));
+    }
+
+    #[test]
+    fn of_the_packages_in_a_vendor_folder_the_one_with_main_is_the_program() {
+        let main_file = "/a/third_party/app/src/main.c";
+        assert!(is_own("/a/third_party/app/lib/blur.c", main_file));
+        assert!(!is_own("/a/third_party/application/blur.c", main_file));
+        assert!(!is_own("/a/third_party/app/third_party/blas/gemm.c", main_file));
+        assert!(!is_own("/a/boost/compute/kernel.hpp", "/a/boost/test/main.ipp"));
+    }
 }
