@@ -19,7 +19,7 @@ use self::meters::{Change, Meters};
 use crate::lifetimes::Update;
 use crate::options::{Nanos, list};
 
-/// How many changes wait to be put in order of time. A trace without progress marks fills this.
+/// How many changes wait to be put in order of time. It fills where progress marks are missing or do not help.
 const MAX_WAITING: usize = 1 << 19;
 
 #[derive(Deserialize, JsonSchema)]
@@ -103,7 +103,9 @@ impl Plugin for Counters {
             } else if let Some(update) = Update::of_uncaptured_call(&event, &batch.fields) {
                 self.memory(&event, event.start_ns, update, cx);
             }
-            self.release(if event.kind == Kind::PROGRESS { event.start_ns } else { i64::MIN }, batch);
+            // A mark says nothing of when the commands after it were queued.
+            let is_settled = event.kind == Kind::PROGRESS && !self.shows_in_flight();
+            self.release(if is_settled { event.start_ns } else { i64::MIN }, batch);
             batch.events.push(event);
         }
         Ok(())
@@ -123,6 +125,10 @@ impl Plugin for Counters {
 }
 
 impl Counters {
+    fn shows_in_flight(&self) -> bool {
+        self.options.show.contains(&Counter::InFlight)
+    }
+
     /// Whether this sample, from an earlier pass, is worked out anew. That of memory is only if the calls are there.
     fn replaces(&self, sample: &Event, cx: &Context) -> bool {
         let is_shown = |&(counter, name): &(Counter, &str)| {
@@ -135,7 +141,8 @@ impl Counters {
     fn command(&mut self, command: &Event, fields: &Fields, cx: &mut Context) {
         let Some(device) = self.owner(command, TrackKind::DEVICE, cx) else { return };
         let Event { start_ns, end_ns, .. } = *command;
-        let queued_ns = fields.number(command, key::QUEUED_NS).map_or(start_ns, |time| time.min(start_ns));
+        let queued_ns = fields.number(command, key::QUEUED_NS).filter(|_| self.shows_in_flight());
+        let queued_ns = queued_ns.map_or(start_ns, |time| time.min(start_ns));
         self.waiting.push(Reverse((queued_ns, device, Change::Queued)));
         if command.flags.contains(Flags::UNFINISHED) {
             return;

@@ -30,6 +30,19 @@ fn a_device_is_busy_once_however_many_commands_overlap() {
 }
 
 #[test]
+fn a_command_may_have_been_queued_before_a_progress_mark() {
+    let mut trace = Trace::default();
+    let queue = trace.queue("gpu", 1);
+    trace.slice(Category::KERNEL, "k", queue, 200, 300);
+    trace.batch.events.push(Event::progress(400, 400));
+    trace.slice(Category::KERNEL, "k", queue, 500, 600);
+    trace.field(key::QUEUED_NS, Value::Time(100));
+    assert_eq!(samples(&trace, "in-flight"), [(100, 1.0), (200, 2.0), (300, 1.0), (600, 0.0)]);
+    let events = trace.through::<Counters>("show = 'busy'").unwrap().batch.events;
+    assert!(events.iter().all(|event| event.kind != Kind::NOTE));
+}
+
+#[test]
 fn memory_lives_until_its_last_release() {
     let mut trace = Trace::default();
     let thread = trace.thread(1);
