@@ -148,7 +148,10 @@ impl Findings<'_> {
                 &format!("ranges inside {DEEPEST} others count as the range around them"),
             ),
             (self.has_late_command, LATE_COMMAND),
-            (self.totals.commands.is_empty(), "the trace has no finished device command"),
+            (
+                self.totals.commands.is_empty(),
+                "no device command finished in the time that this report covers",
+            ),
         ];
         notes.extend(remarks.iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark.to_string()));
         let misplaced_ns = self.timeline.misplaced_ns;

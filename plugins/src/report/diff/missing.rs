@@ -12,6 +12,12 @@ pub fn uneven_mishaps(sides: [&[Timings]; 2]) -> BTreeSet<Mishap> {
     all.filter(|mishap| !runs().all(|run| run.mishaps.contains(mishap))).copied().collect()
 }
 
+/// Whether the runs end as if a pool had killed its workers in only some of them.
+pub fn may_be_a_pool(sides: [&[Timings]; 2]) -> bool {
+    uneven_mishaps(sides).contains(&Mishap::AbruptEnd)
+        && sides.into_iter().flatten().all(|run| run.may_have(Mishap::AbruptEnd))
+}
+
 /// Whether each side has a run that is partial.
 pub fn partial_sides(sides: [&[Timings]; 2]) -> [bool; 2] {
     let has_partial_run = |runs: &[Timings], accidents: &BTreeSet<Mishap>| {

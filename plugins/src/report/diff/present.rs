@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::change::{Change, SEVERAL_RUNS, median, minimum};
 use super::cost::Cost;
 use super::gate::{JudgedKernel, Judgement, Part, Standing, Verdict};
-use super::missing::{partial_sides, uneven_mishaps};
+use super::missing::{may_be_a_pool, partial_sides, uneven_mishaps};
 use super::pairing::changed_device;
 use super::timings::Kernel;
 use crate::report::analysis::namesakes::BuildOptions;
@@ -288,7 +288,11 @@ fn remedy(judgement: &Judgement, costs: &[Cost]) -> &'static str {
     } else if any(|cost| cost.samples.is_none()) {
         "record runs that launch kernels"
     } else if partial_sides(judgement.sides).contains(&true) {
-        "record whole runs"
+        if may_be_a_pool(judgement.sides) {
+            "record whole runs: end a Python pool with close() and join()"
+        } else {
+            "record whole runs"
+        }
     } else if any(|cost| cost.unfinished > 0) {
         "have the program wait for its kernels before it exits"
     } else if any(|cost| cost.turn_ns > 0.0) && any(|cost| cost.turn_ns == 0.0) {

@@ -587,6 +587,9 @@ fn a_pool_that_kills_workers_in_only_some_runs_keeps_the_gate_on() {
     let pools = |count| vec![with_total(key::DEPARTURES, count), with_total(key::ABRUPT_ENDS, count)];
     assert_eq!(outcome_of(&several(pools(100), pools(300))), "slower [k]");
     assert_eq!(outcome_of(&several(pools(100), pools(30))), "unclear []");
+    assert!(
+        several(pools(100), pools(30))["verdict"]["remedy"].as_str().unwrap().ends_with("close() and join()")
+    );
 }
 
 #[test]
