@@ -37,9 +37,18 @@ impl Compiling {
         }
     }
 
-    pub fn finish(self) -> Compilations {
+    /// Only the kernels of CPU devices count.
+    pub fn finish(mut self, is_on_cpu: impl Fn(usize) -> bool) -> Compilations {
+        self.first_waits.retain(|&(kernel, _), _| is_on_cpu(kernel));
+        self.long_launches.retain(|&(kernel, _), _| is_on_cpu(kernel));
         let mut waits = Vec::from_iter(self.first_waits.into_values().filter(|it| length(it) > COMPILING_NS));
         waits.sort_by_key(|wait| wait.start);
+        // A first launch may also wait for a long one of another queue. A cold cache shows in a wait before any of those.
+        let first_long_ns = self.long_launches.values().flatten().map(|launch| launch.start).min();
+        if waits.first().zip(first_long_ns).is_some_and(|(wait, ns)| between(wait.start, ns) <= COMPILING_NS)
+        {
+            waits.clear();
+        }
         waits.dedup_by(|next, last| {
             let overlaps = next.start <= last.end;
             if overlaps {
@@ -62,16 +71,15 @@ impl Compilations {
         sum(self.times.iter().map(length))
     }
 
-    /// How many launches of a shape may have been held up, and for how long in all. A first launch may also have
-    /// waited for a long one, so none is taken to be quicker than the `fastest_ns` of its shape.
-    pub fn held_up(&self, shape: Shape, fastest_ns: u64) -> Work {
+    /// How many launches of a shape may have been held up, and for how long in all.
+    pub fn held_up(&self, shape: Shape) -> Work {
         let mut held = Work::default();
         for launch in self.long_launches.get(&shape).into_iter().flatten() {
             let later = &self.times[self.times.partition_point(|time| time.end <= launch.start)..];
             let meanwhile = later.iter().take_while(|time| time.start < launch.end);
             let overlaps =
                 meanwhile.map(|time| between(time.start.max(launch.start), time.end.min(launch.end)));
-            let ns = sum(overlaps).min(length(launch).saturating_sub(fastest_ns));
+            let ns = sum(overlaps);
             if ns > COMPILING_NS {
                 held.add(Work::one(ns));
             }

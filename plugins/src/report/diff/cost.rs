@@ -109,7 +109,9 @@ impl Launches {
         let at = |quantile: f64| times.nth((quantile * count.saturating_sub(1) as f64).round() as u64) as f64;
         // Twice the standard error of the median's rank, and no less than launches that disturb each other leave.
         let doubt = (count as f64).sqrt().recip().clamp(0.1, 0.25);
-        let loading_ns = if work.count == 1 { at(0.0).min(LOADING_NS) } else { 0.0 };
+        // Even the fastest launch may have waited for code, if it is the only one or all were held up.
+        let always_held_ns = if held.count == count { held.mean_ns() as f64 } else { 0.0 };
+        let loading_ns = at(0.0).min(always_held_ns + if work.count == 1 { LOADING_NS } else { 0.0 });
         let lowest_middle = (0.5 - doubt - held.count as f64 / count as f64).max(0.0);
         let middle_ns = [at(lowest_middle) - loading_ns, times.median() as f64, at(0.5 + doubt)];
 

@@ -309,24 +309,23 @@ fn processor_time_beyond_the_durations_is_no_regression() {
     assert_eq!(failing(with_long_launches(10), 30), Json::from(["k"]));
 }
 
-/// Four queues each launch `k` so many times, while the first launch of `next` waits for `compile_us`. That holds up one
-/// launch in each of three queues.
-fn beside_a_first_launch(rounds: i64, us: i64, compile_us: i64) -> Run {
+/// One queue launches `first` and `next`, which wait so long to start. Three others each launch `k` for some rounds, and
+/// their first round lasts longer by the wait of `next`.
+fn beside_a_first_launch(rounds: i64, us: i64, [first_us, next_us]: [i64; 2]) -> Run {
     let mut run = run();
     let queues = [2, 3, 4, 5].map(|number| run.trace.queue("gpu", number));
-    let mut launch = |name, queue, [submit_us, start_us, end_us]: [i64; 3]| {
-        run.trace.slice(Category::KERNEL, name, queue, start_us * US, end_us * US);
-        run.trace.field(key::SUBMIT_NS, Value::Time(submit_us * US));
+    let mut launch = |name, queue, times_us: [i64; 3]| {
+        let [submit_ns, start_ns, end_ns] = times_us.map(|us| (first_us + us) * US);
+        run.trace.slice(Category::KERNEL, name, queue, start_ns, end_ns);
+        run.trace.field(key::SUBMIT_NS, Value::Time(submit_ns));
     };
-    launch("k", queues[0], [0, 0, us]);
+    launch("first", queues[0], [-first_us, 0, us]);
     for round in 0..rounds {
-        for &queue in queues.iter().skip(usize::from(round == 0)) {
-            let end_us = compile_us + (round + 1) * us;
-            let start_us = if round == 0 { 0 } else { end_us - us };
-            launch("k", queue, [start_us, start_us, end_us]);
-        }
+        let end_us = next_us + (round + 1) * us;
+        let start_us = if round == 0 { 0 } else { end_us - us };
+        queues[1..].iter().for_each(|&queue| launch("k", queue, [start_us, start_us, end_us]));
         if round == 0 {
-            launch("next", queues[0], [us, us + compile_us, 2 * us + compile_us]);
+            launch("next", queues[0], [us, us + next_us, 2 * us + next_us]);
         }
     }
     run.on_cpu()
@@ -334,12 +333,20 @@ fn beside_a_first_launch(rounds: i64, us: i64, compile_us: i64) -> Run {
 
 #[test]
 fn launches_that_sit_out_a_compilation_are_not_slower() {
+    let (warm, cold) = ([0, 0], [60_000, 60_000]);
     for rounds in [1, 20] {
-        let [warm, cold] =
-            [0, 60_000].map(|compile_us| move |us| beside_a_first_launch(rounds, us, compile_us));
-        assert_eq!(compared(warm(2000), cold(2000))["regressions"], Json::Array(Vec::new()));
-        assert_eq!(compared(cold(2000), warm(2000))["whole"][1]["verdict"], "unclear");
-        assert_eq!(compared(warm(2000), cold(5000))["kernels"][0]["regression"], true);
+        let compare = |[before, after]: [[i64; 2]; 2], later_us| {
+            compared(
+                beside_a_first_launch(rounds, 2000, before),
+                beside_a_first_launch(rounds, later_us, after),
+            )
+        };
+        let blames_k = |comparison: Json| comparison["regressions"].as_array().unwrap().contains(&"k".into());
+        assert_eq!(compare([warm, cold], 2000)["regressions"], Json::Array(Vec::new()));
+        assert_eq!(compare([cold, warm], 2000)["whole"][1]["verdict"], "unclear");
+        assert!(blames_k(compare([warm, cold], 9000)));
+        // With a warm cache, it is `next` that waits for `k`.
+        assert!(blames_k(compare([warm, [0, 60_000]], 2000)));
     }
 }
 

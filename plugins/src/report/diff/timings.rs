@@ -282,24 +282,24 @@ impl Seen {
             [key::CPU_NS, key::CPU_WAIT_NS, key::CPU_OTHERS_NS].map(|name| self.tally.total(name));
         let load = Load { running_ns, waiting_ns, others_ns };
         let load = (load.running_ns > 0).then_some(load);
-        let device_load = |device: usize| load.filter(|_| self.cpu_devices.contains(&self.devices[device]));
+        let is_on_cpu = |device: usize| self.cpu_devices.contains(&self.devices[device]);
         let [worker_ns, worker_wait_ns] =
             [key::WORKER_NS, key::WORKER_WAIT_NS].map(|name| self.tally.total(name) as f64);
         let (first_ns, last_ns) = self.span_ns.unwrap_or_default();
         let length_ns = between(first_ns, last_ns);
-        let compilations = self.compiling.finish();
+        let devices = Vec::from_iter(self.kernels.keys().map(|&(_, device, _)| device));
+        let compilations = self.compiling.finish(|kernel| is_on_cpu(devices[kernel]));
         let kernels =
             self.kernels.into_iter().enumerate().map(|(number, ((name, device, program), times))| {
                 let Times { all, sizes, longest, unfinished } = times;
-                let is_on_cpu = self.cpu_devices.contains(&self.devices[device]);
+                let is_on_cpu = is_on_cpu(device);
                 let is_parallel = sizes.iter().any(|it| it.is_parallel);
-                let load = device_load(device).filter(|load| !load.is_quiet(length_ns));
+                let load = load.filter(|load| is_on_cpu && !load.is_quiet(length_ns));
                 let load = load.map(|load| if is_parallel { load } else { load.of_others() });
                 let turn_ns = self.stalls.get(&self.devices[device]).and_then(Stalls::turn_ns);
                 let launches = |it: &SizeTimes| {
-                    let held =
-                        is_on_cpu.then(|| compilations.held_up((number, it.size), it.times.spread().min_ns));
-                    Launches::new(it.size, &it.times, it.is_parallel, load, turn_ns, held.unwrap_or_default())
+                    let held = compilations.held_up((number, it.size));
+                    Launches::new(it.size, &it.times, it.is_parallel, load, turn_ns, held)
                 };
                 let mut sizes =
                     Vec::from_iter(sizes.iter().filter(|it| it.times.timed().count > 0).map(launches));
