@@ -102,8 +102,10 @@ fn judge(
     suspects: &[Suspect],
 ) -> Result<Vec<Evidence>> {
     let signs: Vec<_> = scans.iter().map(|scan| (scan.was_given_poison, scan.has_moved)).collect();
-    let poison_left = Vec::from_iter(scans.iter().map(|scan| &scan.poison_left));
-    // Most loops get new outputs and a counter. Beside a second run, those alone are not worth another experiment.
+    // Most loops get a counter, and outputs that are new or fill up. Beside a second run, only the poison in an input is
+    // worth another experiment.
+    let relevant = scans.iter().filter(|scan| !subject.has_second_run || scan.changed.is_empty());
+    let poison_left = Vec::from_iter(relevant.map(|scan| &scan.poison_left));
     let sizes = poison_left.iter().any(|left| !left.is_empty()).then(|| subject.work_sizes());
     let shape = (!subject.has_second_run).then(|| subject.shape());
     let is_cleared = subject.has_second_run && !scans.iter().any(|scan| scan.has_moved);
