@@ -120,7 +120,8 @@ impl Lookout {
             return Finding::Undecided;
         }
         // A driver may be preloaded in front of the interceptor. The C library is mapped after all preloads.
-        let has_c_library = has_library(&libraries, "libc.so") || has_library(&libraries, "libc-2.");
+        let has_c_library =
+            ["libc.so", "libc-2.", "ld-musl"].iter().any(|name| has_library(&libraries, name));
         if !has_c_library && names_our_library(pid, "LD_PRELOAD") {
             return Finding::Undecided;
         }

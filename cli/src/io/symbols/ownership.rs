@@ -19,7 +19,7 @@ const SYSTEM_FOLDERS: [&str; 9] = [
 ];
 
 /// Parts of the paths of packages and of wrappers that are only headers, wherever they are kept.
-const PACKAGE_FOLDERS: [&str; 9] = [
+const PACKAGE_FOLDERS: [&str; 10] = [
     "/site-packages/",
     "/dist-packages/",
     "/lib-dynload/",
@@ -29,10 +29,13 @@ const PACKAGE_FOLDERS: [&str; 9] = [
     "/include/c++/",
     "/include/python3",
     "/include/CL/",
+    "/vcpkg_installed/",
 ];
 
 /// The folders in which projects keep others' code, with a folder for each package. A program may be such a package.
-const VENDOR_FOLDERS: [&str; 4] = ["/boost/", "/_deps/", "/third_party/", "/vcpkg_installed/"];
+const VENDOR_FOLDERS: [&str; 3] = ["/boost/", "/_deps/", "/third_party/"];
+
+const HEADERS: [&str; 3] = [".h", ".hpp", ".ipp"];
 
 /// The C++ bindings of OpenCL, which projects often copy.
 const BINDINGS: [&str; 3] = ["/cl.hpp", "/cl2.hpp", "/opencl.hpp"];
@@ -74,7 +77,8 @@ fn is_installed<'a>(path: &str, main_file: impl Fn() -> &'a str) -> bool {
     let is_another_package = |(at, folder): (usize, &str)| {
         let inside = at + folder.len();
         let package = &path[..path[inside..].find('/').map_or(inside, |length| inside + length + 1)];
-        !main_file().starts_with(package)
+        // A `main` in a header is that of a test framework.
+        !main_file().starts_with(package) || HEADERS.iter().any(|end| main_file().ends_with(end))
     };
     SYSTEM_FOLDERS.iter().any(|start| path.starts_with(start))
         || PACKAGE_FOLDERS.iter().any(|part| path.contains(part))
@@ -102,6 +106,6 @@ mod tests {
         assert!(is_own("/a/third_party/app/lib/blur.c", main_file));
         assert!(!is_own("/a/third_party/application/blur.c", main_file));
         assert!(!is_own("/a/third_party/app/third_party/blas/gemm.c", main_file));
-        assert!(!is_own("/a/boost/compute/kernel.hpp", "/a/boost/test/main.ipp"));
+        assert!(!is_own("/a/third_party/include/blas.h", "/a/third_party/include/doctest.h"));
     }
 }

@@ -117,7 +117,8 @@ impl Plugin for Counters {
         if self.late > 0 {
             let late = self.late;
             batch.note(&format!(
-                "`counters` shows {late} changes too late: their slices came far out of order"
+                "`counters` shows {late} changes too late: their slices came far out of order, or over 100,000 \
+                 commands were in flight"
             ));
         }
         Ok(())
