@@ -170,7 +170,7 @@ pub struct Cost {
     pub rare_ns: f64,
     /// What long launches may have added that sampling did not time, or unfinished commands to a run's length.
     pub excess_ns: f64,
-    /// The part that may belong elsewhere: to those if it is the host's time, and to a compiler if it is of launches.
+    /// The part that may belong elsewhere: to those, to other work on a GPU, or to a compiler.
     pub borrowed_ns: f64,
     /// The total if all launches had been like the fast ones, and like the fastest.
     pub fast_ns: f64,
@@ -251,6 +251,11 @@ impl Cost {
         self.unfinished += other.unfinished;
         self.longest_ns = self.longest_ns.max(other.longest_ns);
         self
+    }
+
+    /// How much of it may have gone to other work on a GPU, which takes a turn after each time slice.
+    pub fn interrupted_ns(&self) -> f64 {
+        self.interruptible_ns * self.turn_ns / (TIME_SLICE_NS + self.turn_ns)
     }
 
     /// Whether waiting for processors may have added much to it.

@@ -2,7 +2,7 @@
 
 use clscope_core::{Event, Fields, Flags, Value, key};
 
-use crate::work::{COMPILING_NS, Work, between, grow};
+use crate::work::{COMPILING_NS, Work, between, grow, sum};
 
 /// A free device starts a command in less time than this.
 const STALL_NS: u64 = 128_000;
@@ -37,6 +37,11 @@ impl Stalls {
             self.by_length.resize(self.by_length.len().max(power + 1), Work::default());
             self.by_length[power].add(Work::one(waited_ns));
         }
+    }
+
+    /// How long the device's commands waited for other work in all.
+    pub fn waited_ns(&self) -> u64 {
+        self.turn_ns().map_or(0, |_| sum(self.by_length.iter().map(|stalls| stalls.ns)))
     }
 
     /// How long other work keeps the device, as a rule, once it has it. `None` if there is no sign of any.

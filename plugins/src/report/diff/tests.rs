@@ -224,6 +224,16 @@ fn a_shared_gpu_is_no_regression_and_hides_only_what_it_could_have_caused() {
 }
 
 #[test]
+fn a_run_that_waits_for_a_shared_gpu_is_not_longer() {
+    let runs = |stall_us, pause_us| {
+        let paused = |run: Run| Run { now_ns: run.now_ns + pause_us * US, ..run }.steady("k", 1, 100);
+        Vec::from_iter((0..3).map(|_| paused(run().stalled(100, stall_us, |_| 100))))
+    };
+    assert_eq!(outcome_of(&several(runs(0, 0), runs(1000, 0))), "same []");
+    assert_eq!(outcome_of(&several(runs(0, 0), runs(1000, 50_000))), "slower [length]");
+}
+
+#[test]
 fn neither_brief_interruptions_nor_one_in_every_wide_launch_are_a_regression() {
     let quiet = |size| run().size(size).steady("k", 100, 100).on_cpu().waiting(0.01);
     let brief = run().stalled(100, 300, |n| if n % 5 == 0 { 500 } else { 100 });
