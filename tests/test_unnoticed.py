@@ -28,8 +28,8 @@ def test_queues_made_from_property_lists(clscope, driver, flags):
     assert_unnoticed(clscope, driver(), "queue_lists", flags=flags)
 
 
-def test_a_driver_that_forgets_an_empty_property_list(clscope):
-    assert assert_unnoticed(clscope, runtimes.mock(forget_empty_list=1), "queue_lists").stdout.count("list of 0") == 2
+def test_a_driver_that_forgets_plain_property_lists(clscope):
+    assert assert_unnoticed(clscope, runtimes.mock(forget_plain_list=1), "queue_lists").stdout.count("list of 0") == 3
 
 
 def test_property_lists_on_the_chosen_drivers(clscope, pytestconfig):

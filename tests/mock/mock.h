@@ -16,7 +16,7 @@
 #include <sys/syscall.h>
 
 typedef struct {
-    long platforms, devices, version, refuse_profiling, refuse_events, forget_empty_list, strict_polls, arguments;
+    long platforms, devices, version, refuse_profiling, refuse_events, forget_plain_list, strict_polls, arguments;
     long kernel_ns, item_ns, latency_ns, bytes_per_us, enqueue_ns, timing_ns, stall_every, stall_ns, stall_fails;
     long query_ns, offset_ns, drift_ppm, step_ns, reset_ms;
     const char *timer, *times, *failing_kernel, *hanging_kernel, *absurd_kernel, *one_thread, *platform_name, *log;

@@ -96,7 +96,8 @@ static cl_command_queue create_queue_from_list(cl_context context, cl_device_id 
     cl_command_queue queue = create_queue(context, device, properties, error);
     if (!queue) return NULL;
     note("{\"what\":\"queue\",\"properties\":[%s]}\n", pairs);
-    if (list && (length || !settings.forget_empty_list))
+    bool is_plain = !length || (length == 2 && list[0] != CL_QUEUE_PROPERTIES);
+    if (list && !(is_plain && settings.forget_plain_list))
         memcpy(queue->list, list, queue->list_size = (length + 1) * sizeof *list);
     return queue;
 }

@@ -21,7 +21,7 @@ void read_settings(void) {
         .version = number("MOCK_VERSION", "30"),    /* 12 is OpenCL 1.2 */
         .refuse_profiling = number("MOCK_REFUSE_PROFILING", "0"),
         .refuse_events = number("MOCK_REFUSE_EVENTS", "0"), /* an enqueue that asks for one gets CL_INVALID_EVENT */
-        .forget_empty_list = number("MOCK_FORGET_EMPTY_LIST", "0"), /* queue properties of {0} read back as none */
+        .forget_plain_list = number("MOCK_FORGET_PLAIN_LIST", "0"), /* {0} or a priority reads back as none */
         .strict_polls = number("MOCK_STRICT_POLLS", "0"), /* aborts on a status query that would flush a queue */
         /* How many arguments kernels say they have. With any, the first is memory, and launches log their sub-buffers.
          */

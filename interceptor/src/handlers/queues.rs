@@ -12,6 +12,9 @@ use crate::state::queues::Asked;
 use crate::sys::sync::lock;
 
 const PROPERTIES: u64 = CL_QUEUE_PROPERTIES as u64;
+/// The keys of a property list that reserve nothing.
+const PLAIN_KEYS: [u64; 5] =
+    [PROPERTIES, CL_QUEUE_PRIORITY_KHR, CL_QUEUE_THROTTLE_KHR, CL_QUEUE_FAMILY_INTEL, CL_QUEUE_INDEX_INTEL];
 
 /// `clCreateCommandQueue`.
 pub fn create_queue(call: &mut Call, bits: u64, forward: impl Forward<u64, Handle>) -> Handle {
@@ -142,7 +145,7 @@ pub fn queue_info(
 /// Answers `CL_QUEUE_PROPERTIES_ARRAY` for a queue on which we have turned profiling on.
 ///
 /// The standard asks for the program's own list, but drivers differ on plain queues: NVIDIA's gives nothing
-/// for `{0}`, and some make up a list where there was none. So a twin of such a queue gets the question, made
+/// for `{0}` or a priority alone, and some make up a list where there was none. So a twin of such a queue gets the question, made
 /// as the program asked. A queue with other properties may be scarce, and gets no twin.
 fn answer_with_list(
     call: &mut Call,
@@ -159,7 +162,7 @@ fn answer_with_list(
     }
     let twin = thread.untraced(|| match asked {
         Asked::Bits(bits) => driver.queue_like(queue, None, *bits),
-        Asked::List(list) if matches!(list[..], [] | [0] | [PROPERTIES, _, 0]) => {
+        Asked::List(list) if list.chunks_exact(2).all(|pair| PLAIN_KEYS.contains(&pair[0])) => {
             driver.queue_like(queue, Some(list), 0)
         }
         Asked::List(_) => None,
