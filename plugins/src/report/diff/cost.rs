@@ -253,11 +253,6 @@ impl Cost {
         self
     }
 
-    /// How much of it may have gone to other work on a GPU, which takes a turn after each time slice.
-    pub fn interrupted_ns(&self) -> f64 {
-        self.interruptible_ns * self.turn_ns / (TIME_SLICE_NS + self.turn_ns)
-    }
-
     /// Whether waiting for processors may have added much to it.
     pub fn is_disturbed(&self) -> bool {
         self.load.waiting_ns > 0 || self.crowding > CROWDED

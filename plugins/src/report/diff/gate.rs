@@ -10,6 +10,9 @@ use super::timings::{Kernel, Timings};
 
 /// A change of less than this part of the run, from its first kernel on, is a trifle.
 const TRIFLE: f64 = 0.01;
+/// Other work on a GPU may cost a run this many times what its commands are seen to wait. It also interrupts long
+/// launches, and slows the calls that set the device up.
+const COST_PER_STALL: f64 = 10.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -111,6 +114,17 @@ fn pooled<'a>(pairs: impl IntoIterator<Item = &'a Pair<'a>>, sides: [&[Timings];
     costs
 }
 
+/// This cost of each run, with what other work on a GPU may have added to it beyond the other side's runs.
+fn beside_rivals(sides: [&[Timings]; 2], cost: fn(&Timings) -> Cost) -> [Vec<Cost>; 2] {
+    [(sides[0], sides[1]), (sides[1], sides[0])].map(|(runs, others)| {
+        let usual_ns = median(others.iter().map(|run| run.stalled_ns));
+        let added_ns = |run: &Timings| COST_PER_STALL * (run.stalled_ns - usual_ns).max(0.0);
+        runs.iter()
+            .map(|run| Cost { borrowed_ns: cost(run).borrowed_ns + added_ns(run), ..cost(run) })
+            .collect()
+    })
+}
+
 /// The part of a run's length in which no command ran.
 fn host_share(run: &Timings) -> f64 {
     ((run.host.work.ns as f64 + run.builds.work.ns as f64) / run.length.work.ns.max(1) as f64).min(1.0)
@@ -179,7 +193,7 @@ impl<'a> Judgement<'a> {
             kernels: Vec::new(),
             length: part(
                 "length",
-                of_runs(|run| run.length),
+                beside_rivals(sides, |run| run.length),
                 of_part(median(sides[0].iter().map(host_share))),
                 missing_from_length,
             ),
@@ -187,7 +201,7 @@ impl<'a> Judgement<'a> {
             other_parts: [
                 total("transfers", of_runs(|run| run.transfers), of_part(0.0)),
                 total("builds", of_runs(|run| run.builds), of_part(1.0)),
-                part("host time", of_runs(|run| run.host), of_part(1.0), missing_from_length),
+                part("host time", beside_rivals(sides, |run| run.host), of_part(1.0), missing_from_length),
             ],
         };
         if sides.iter().copied().flatten().flat_map(|run| &run.kernels).any(Kernel::is_estimated) {

@@ -230,7 +230,9 @@ fn a_run_that_waits_for_a_shared_gpu_is_not_longer() {
         Vec::from_iter((0..3).map(|_| paused(run().stalled(100, stall_us, |_| 100))))
     };
     assert_eq!(outcome_of(&several(runs(0, 0), runs(1000, 0))), "same []");
-    assert_eq!(outcome_of(&several(runs(0, 0), runs(1000, 50_000))), "slower [length]");
+    assert_eq!(outcome_of(&several(runs(1000, 0), runs(0, 0))), "same []");
+    assert_eq!(outcome_of(&several(runs(0, 0), runs(1000, 2_000_000))), "slower [length]");
+    assert_eq!(outcome_of(&several(runs(1000, 0), runs(1000, 100_000))), "slower [length]");
 }
 
 #[test]

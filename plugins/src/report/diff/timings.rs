@@ -87,6 +87,8 @@ pub struct Timings {
     pub(super) builds: Cost,
     /// The time in which no command ran and nothing was built.
     pub(super) host: Cost,
+    /// How long its commands waited for other work on GPUs.
+    pub(super) stalled_ns: f64,
     /// From the start of the first kernel to the end of the run.
     pub(super) working_ns: u64,
     pub(super) load: Option<Load>,
@@ -334,11 +336,9 @@ impl Seen {
         // An unfinished command may have run for all of its time in flight, or not at all.
         let (in_flight_from_ns, in_flight_to_ns) = self.in_flight_ns.unwrap_or((last_ns, last_ns));
         let unsampled_ns: f64 = kernels.iter().map(|kernel| kernel.cost.excess_ns).sum();
-        // Other work on a GPU delays commands, which looks like host time, and it interrupts long launches.
         let gpus = self.stalls.iter().filter(|(device, _)| !self.cpu_devices.contains(device));
         let stalled_ns = sum(gpus.map(|(_, stalls)| stalls.waited_ns())) as f64;
-        let interrupted_ns: f64 = kernels.iter().map(|kernel| kernel.cost.interrupted_ns()).sum();
-        let borrowed_ns = unsampled_ns + stalled_ns + between(in_flight_from_ns, last_ns) as f64;
+        let borrowed_ns = unsampled_ns + between(in_flight_from_ns, last_ns) as f64;
 
         let is_partial = self.was_cut
             || self.failed_kernels > 0
@@ -390,7 +390,6 @@ impl Seen {
             options: self.options,
             length: Cost {
                 excess_ns: between(last_ns, in_flight_to_ns) as f64,
-                borrowed_ns: stalled_ns + interrupted_ns,
                 ..Cost::plain(Work::one(length_ns), load)
             },
             transfers: Cost {
@@ -406,6 +405,7 @@ impl Seen {
                     load,
                 )
             },
+            stalled_ns,
             working_ns: between(self.first_kernel_ns.unwrap_or(first_ns), last_ns),
             load,
             yardstick: (core_ns > 0.0 && memory_ns > 0.0).then_some(Yardstick { core_ns, memory_ns }),
