@@ -5,7 +5,7 @@ import pytest
 from support import runtimes, timeline
 from support.programs import SOURCES, compile_c, program
 
-QUEUE_PROPERTIES, PROFILING, PRIORITY, FAMILY, INDEX = 0x1093, 2, 0x1096, 0x418C, 0x418D
+QUEUE_PROPERTIES, PROFILING, PRIORITY, FAMILY, INDEX, BATCHING = 0x1093, 2, 0x1096, 0x418C, 0x418D, 0x41E7
 
 
 def assert_unnoticed(clscope, env, *arguments, flags=()):
@@ -46,8 +46,9 @@ def test_profiling_is_added_to_the_programs_own_properties(clscope, tmp_path):
         {QUEUE_PROPERTIES: PROFILING | 1},
         {QUEUE_PROPERTIES: PROFILING, PRIORITY: 4},
         {QUEUE_PROPERTIES: PROFILING, INDEX: 0, FAMILY: 0},
+        {QUEUE_PROPERTIES: PROFILING, BATCHING: 1},
     ]
-    assert [kernel.args.get("estimated") for kernel in trace.kernels] == [None] * 7
+    assert [kernel.args.get("estimated") for kernel in trace.kernels] == [None] * 8
 
 
 @pytest.mark.parametrize("mode", ["queue_bits", "queue_lists"])

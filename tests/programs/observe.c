@@ -55,6 +55,7 @@ static void queue_lists(void) {
         (cl_queue_properties[]){CL_QUEUE_PROPERTIES, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0},
         (cl_queue_properties[]){CL_QUEUE_PRIORITY_KHR, CL_QUEUE_PRIORITY_LOW_KHR, 0},
         (cl_queue_properties[]){CL_QUEUE_INDEX_INTEL, 0, CL_QUEUE_PROPERTIES, 0, CL_QUEUE_FAMILY_INTEL, 0, 0},
+        (cl_queue_properties[]){CL_QUEUE_PROPERTIES, 0, CL_QUEUE_KERNEL_BATCHING_ARM, CL_TRUE, 0},
     };
     for (size_t i = 0; i < LENGTH(lists); i++) {
         cl_int error;

@@ -145,8 +145,8 @@ pub fn queue_info(
 /// Answers `CL_QUEUE_PROPERTIES_ARRAY` for a queue on which we have turned profiling on.
 ///
 /// The standard asks for the program's own list, but drivers differ on plain queues: NVIDIA's gives nothing
-/// for `{0}` or a priority alone, and some make up a list where there was none. So a twin of such a queue gets the question, made
-/// as the program asked. A queue with other properties may be scarce, and gets no twin.
+/// for `{0}` or a priority alone, and some make up a list where there was none. So a twin of such a queue
+/// gets the question, made as the program asked. A queue with other properties may be scarce, and gets no twin.
 fn answer_with_list(
     call: &mut Call,
     queue: Handle,
