@@ -140,15 +140,11 @@ impl<'a> Side<'a> {
         self.ranges(|cost| Range { low: figure(cost), high: figure(cost) })
     }
 
-    /// The total, if all of the program's waiting or none of it fell into this time. With only one run, a few
-    /// very slow launches may be chance too.
+    /// The total, if all of the program's waiting or none of it fell into this time, and without what may be chance.
     fn strict(&self) -> Vec<Range> {
-        self.ranges(|cost| {
-            let chance_ns = if self.costs.len() == 1 { cost.rare_ns } else { 0.0 };
-            Range {
-                low: (without_waiting(cost) - chance_ns).max(0.0),
-                high: cost.work.ns as f64 + cost.excess_ns,
-            }
+        self.ranges(|cost| Range {
+            low: (without_waiting(cost) - cost.chance_ns(self.costs.len())).max(0.0),
+            high: cost.work.ns as f64 + cost.excess_ns,
         })
     }
 

@@ -253,6 +253,11 @@ impl Cost {
         self
     }
 
+    /// What may be chance, on a side with so many runs. With only one, a few very slow launches may be.
+    pub fn chance_ns(&self, runs: usize) -> f64 {
+        if runs == 1 { self.rare_ns } else { 0.0 }
+    }
+
     /// Whether waiting for processors may have added much to it.
     pub fn is_disturbed(&self) -> bool {
         self.load.waiting_ns > 0 || self.crowding > CROWDED

@@ -58,11 +58,11 @@ impl<'a> ProcessorTime<'a> {
 
     /// The least change of all kernels together.
     pub fn least_of_whole(&self) -> f64 {
-        self.growth().min(room_in_durations(self.all, self.drift))
+        self.least_of_workers().min(room_in_durations(self.all, self.drift))
     }
 
     /// The least change of the processor time.
-    fn growth(&self) -> f64 {
+    fn least_of_workers(&self) -> f64 {
         self.least_ratio / (1.0 + self.noise.max(DRIFT)) - 1.0
     }
 
@@ -74,7 +74,7 @@ impl<'a> ProcessorTime<'a> {
             .map(|main| (main, self.share_ratio(main)))
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .filter(|&(suspect, share_ratio)| std::ptr::eq(suspect, pair) && share_ratio >= 1.0)?;
-        let by_share = (1.0 + self.growth()) * share_ratio - 1.0;
+        let by_share = (1.0 + self.least_of_workers()) * share_ratio - 1.0;
         let growth = self.least_ratio / (1.0 + self.noise) - 1.0;
         let costs = [0, 1].map(|side| pair.kernels(side).map(|kernel| kernel.cost).collect());
         Some(by_share.min(growth / self.part(pair)).min(room_in_durations(&costs, self.drift)))
@@ -125,8 +125,8 @@ fn room_in_durations([before, after]: &[Vec<Cost>; 2], drift: Drift) -> f64 {
     if before.iter().any(Cost::is_stretched) {
         return f64::INFINITY;
     }
-    let chance_ns = |cost: &Cost| if after.len() == 1 { cost.rare_ns } else { 0.0 };
-    let after_ns = minimum(after.iter().map(|cost| cost.work.ns as f64 - cost.borrowed_ns - chance_ns(cost)));
+    let own_ns = |cost: &Cost| cost.work.ns as f64 - cost.borrowed_ns - cost.chance_ns(after.len());
+    let after_ns = minimum(after.iter().map(own_ns));
     let before_ns = minimum(before.iter().map(|cost| cost.sheltered_ns));
     after_ns / drift[1] / before_ns.max(1.0) / (1.0 + DRIFT) - 1.0
 }

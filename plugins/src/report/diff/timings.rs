@@ -289,8 +289,9 @@ impl Seen {
             [key::WORKER_NS, key::WORKER_WAIT_NS].map(|name| self.tally.total(name) as f64);
         let (first_ns, last_ns) = self.span_ns.unwrap_or_default();
         let length_ns = between(first_ns, last_ns);
-        let devices = Vec::from_iter(self.kernels.keys().map(|&(_, device, _)| device));
-        let compilations = self.compiling.finish(|kernel| is_on_cpu(devices[kernel]));
+        let compilations = self.compiling.finish(|kernel| {
+            self.kernels.get_index(kernel).is_some_and(|(&(_, device, _), _)| is_on_cpu(device))
+        });
         let kernels =
             self.kernels.into_iter().enumerate().map(|(number, ((name, device, program), times))| {
                 let Times { all, sizes, longest, unfinished } = times;
